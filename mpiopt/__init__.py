@@ -1,0 +1,1 @@
+"""A compiler from programs over whole arrays to readable C that calls MPI."""

@@ -1,0 +1,1 @@
+"""One module or package for each dialect, named as the dialect is and exporting `DIALECT`."""

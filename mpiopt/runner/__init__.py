@@ -1,0 +1,1 @@
+"""Building, launching, calling and checking a kernel."""

@@ -1,0 +1,1 @@
+"""What leaves the compiler: C and C++ text, the contract, and the fixed C helpers."""

@@ -1,0 +1,3 @@
+"""Stage 6: from array values to memory."""
+
+PASSES: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Stage 9: conversion to the emitc dialect."""
+
+PASSES: tuple[str, ...] = ()

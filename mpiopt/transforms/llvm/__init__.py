@@ -1,0 +1,3 @@
+"""Conversion to the llvm dialect."""
+
+PASSES: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Stage 7: from abstract communication to MPI."""
+
+PASSES: tuple[str, ...] = ()
