@@ -57,28 +57,6 @@ static inline vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
 
 static inline vi64 vi64_splat(int64_t x) { return x + (vi64){0}; }
 
-/* first, first + 1, ... */
-static inline vi32 vi32_iota(int32_t first) {
-  static const int32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  vu32 lane;
-  memcpy(&lane, steps, sizeof lane);
-  return (vi32)(lane + (uint32_t)first);
-}
-
-/* A mask of the first n lanes. */
-static inline vi32 vi32_first_n(int64_t n) { return (vi32)(vi32_iota(0) < (int32_t)n); }
-
-/* first, first + 1, ... */
-static inline vi64 vi64_iota(int64_t first) {
-  static const int64_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  vu64 lane;
-  memcpy(&lane, steps, sizeof lane);
-  return (vi64)(lane + (uint64_t)first);
-}
-
-/* A mask of the first n lanes. */
-static inline vi64 vi64_first_n(int64_t n) { return (vi64)(vi64_iota(0) < (int64_t)n); }
-
 static inline vi32 vi32_select(vi32 mask, vi32 a, vi32 b) { return b ^ ((a ^ b) & mask); }
 
 static inline vi64 vi64_select(vi64 mask, vi64 a, vi64 b) { return b ^ ((a ^ b) & mask); }
@@ -126,6 +104,24 @@ static inline void vi64_store(int64_t *p, vi64 v) {
   typedef vi64 unaligned __attribute__((aligned(sizeof *p)));
   *(unaligned *)p = v;
 }
+
+/* first, first + 1, ... */
+static inline vi32 vi32_iota(int32_t first) {
+  static const int32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return (vi32)((vu32)vi32_load(steps) + (uint32_t)first);
+}
+
+/* A mask of the first n lanes. */
+static inline vi32 vi32_first_n(int64_t n) { return (vi32)(vi32_iota(0) < (int32_t)n); }
+
+/* first, first + 1, ... */
+static inline vi64 vi64_iota(int64_t first) {
+  static const int64_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return (vi64)((vu64)vi64_load(steps) + (uint64_t)first);
+}
+
+/* A mask of the first n lanes. */
+static inline vi64 vi64_first_n(int64_t n) { return (vi64)(vi64_iota(0) < (int64_t)n); }
 
 /* The first n lanes from p, and zeros. Nothing past them is read. */
 static inline vf32 vf32_load_n(const float *p, int64_t n) {

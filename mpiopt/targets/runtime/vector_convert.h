@@ -137,8 +137,14 @@ static inline vf32 vf32_widen_bf16(vu16 bits) {
 
 /* The nearest bf16, ties to even, in the top of each lane. (AVX-512's own conversion flushes subnormals.) */
 static inline vu32 vf32_nearest_bf16(vf32 v) {
-  const vu32 bits = (vu32)v, nearest = bits + 0x7fff + (bits >> 16 & 1), quiet_nan = bits | 0x400000;
-  return (vu32)vi32_select((vi32)(v != v), (vi32)quiet_nan, (vi32)nearest);
+  const vu32 bits = (vu32)v, quiet_nan = bits | 0x400000;
+#if MPIOPT_AVX == 512
+  const __mmask16 odd = _mm512_test_epi32_mask((__m512i)bits, _mm512_set1_epi32(0x10000));
+  const __m512i nearest = _mm512_mask_mov_epi32((__m512i)(bits + 0x7fff), odd, (__m512i)(bits + 0x8000));
+  return (vu32)_mm512_mask_mov_epi32(nearest, _mm512_cmp_ps_mask(v, v, _CMP_UNORD_Q), (__m512i)quiet_nan);
+#else
+  return (vu32)vi32_select((vi32)(v != v), (vi32)quiet_nan, (vi32)(bits + 0x7fff + (bits >> 16 & 1)));
+#endif
 }
 
 static inline vu16 vf32_narrow_bf16(vf32 v) { return __builtin_convertvector(vf32_nearest_bf16(v) >> 16, vu16); }
