@@ -158,13 +158,14 @@ def _expand(code: str, macros: Macros) -> str:
 
 def _declared_names(code: str) -> set[str]:
     """The functions, variables, types, tags and enumerators that C code declares at file scope."""
-    enumerations = re.findall(r"\benum\b[^{;()]*(\{[^}]*)", code)
-    names = {name for body in enumerations for name in re.findall(r"[{,]\s*(\w+)", body)}
+    names: set[str] = set()
     outline, depth = "", 0
     for piece in re.split(r"([{}])", code):
         depth += (piece == "{") - (piece == "}")
         if depth == 0:
             outline += "{" if piece == "}" else piece
+        elif re.search(r"\benum\b[\w\s]*$", outline):
+            names.update(re.findall(r"(?:^|,)\s*(\w+)", piece))
     outline = re.sub(r"\w+\s*\(\s*\*\s*(\w+)\s*\)(?=\s*\([^()]*\)\s*;)", r"\1", outline)  # pointers to functions
     nested = 1
     while nested:
