@@ -63,32 +63,31 @@ __attribute__((always_inline)) static inline void mpiopt_gemm_pack(int size, cha
 }
 
 /* A rows x cols tile of C (+)= rows of A times a packed panel of B. `vectors` is a constant that covers cols. */
-#define MPIOPT_GEMM_TILE(T, V)                                                                       \
-  do {                                                                                               \
-    enum { lanes = MPIOPT_VECTOR_BYTES / sizeof(T) };                                                \
-    V sum[MPIOPT_TILE_ROWS][MPIOPT_TILE_VECTORS];                                                    \
-    const T *a_row[MPIOPT_TILE_ROWS], *b = (const T *)panel;                                         \
-    _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++) {                             \
-      a_row[i] = (const T *)mpiopt_submatrix(a, i < rows ? i : 0, 0).data;                           \
-      _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++) {                        \
-        sum[i][j] = V##_splat(0);                                                                    \
-        if (j < vectors) mpiopt_prefetch(c, i * c_row + j * MPIOPT_VECTOR_BYTES);                    \
-      }                                                                                              \
-    }                                                                                                \
-    for (int64_t p = 0; p < depth; p++, b += MPIOPT_TILE_VECTORS * lanes)                            \
-      _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++)                             \
-        _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++)                        \
-          if (j < vectors) sum[i][j] += a_row[i][p] * V##_load(b + j * lanes);                       \
-    _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++)                               \
-      _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++) {                        \
-        const int64_t n = cols - j * lanes;                                                          \
-        if (i >= rows || j >= vectors || n <= 0) continue;                                           \
-        T *out = (T *)(c + i * c_row) + j * lanes;                                                   \
-        if (n >= lanes) V##_store(out, accumulate ? sum[i][j] + V##_load(out) : sum[i][j]);          \
-        else V##_store_n(out, accumulate ? sum[i][j] + V##_load_n(out, n) : sum[i][j], n);           \
-      }                                                                                              \
+#define MPIOPT_GEMM_TILE(T, V)                                                                        \
+  do {                                                                                                \
+    enum { lanes = MPIOPT_VECTOR_BYTES / sizeof(T) };                                                 \
+    V sum[MPIOPT_TILE_ROWS][MPIOPT_TILE_VECTORS];                                                     \
+    const T *a_row[MPIOPT_TILE_ROWS], *b = (const T *)panel;                                          \
+    _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++) {                              \
+      a_row[i] = (const T *)mpiopt_submatrix(a, i < rows ? i : 0, 0).data;                            \
+      _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++) sum[i][j] = V##_splat(0); \
+      for (int j = 0; j <= vectors * MPIOPT_VECTOR_BYTES; j += 64) mpiopt_prefetch(c, i * c_row + j); \
+    }                                                                                                 \
+    for (int64_t p = 0; p < depth; p++, b += MPIOPT_TILE_VECTORS * lanes)                             \
+      _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++)                              \
+        _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++)                         \
+          if (j < vectors) sum[i][j] += a_row[i][p] * V##_load(b + j * lanes);                        \
+    _Pragma("GCC unroll 6") for (int i = 0; i < MPIOPT_TILE_ROWS; i++)                                \
+      _Pragma("GCC unroll 4") for (int j = 0; j < MPIOPT_TILE_VECTORS; j++) {                         \
+        const int64_t n = cols - j * lanes;                                                           \
+        if (i >= rows || j >= vectors || n <= 0) continue;                                            \
+        T *out = (T *)(c + i * c_row) + j * lanes;                                                    \
+        if (n >= lanes) V##_store(out, accumulate ? sum[i][j] + V##_load(out) : sum[i][j]);           \
+        else V##_store_n(out, accumulate ? sum[i][j] + V##_load_n(out, n) : sum[i][j], n);            \
+      }                                                                                               \
   } while (0)
 
+/* Rows past the edge repeat the first row of A and are not stored. */
 __attribute__((always_inline)) static inline void mpiopt_gemm_tile(int size, int vectors, int64_t rows, int64_t cols,
                                                                    int64_t depth, mpiopt_matrix a, const char *panel,
                                                                    char *c, int64_t c_row, bool accumulate) {
@@ -113,6 +112,8 @@ __attribute__((always_inline)) static inline void mpiopt_gemm_block(int size, in
   const int64_t width = MPIOPT_PANEL_BYTES / size, lanes = MPIOPT_VECTOR_BYTES / size;
   for (int64_t i = 0; i < m; i += MPIOPT_TILE_ROWS) {
     const mpiopt_matrix rows = mpiopt_submatrix(a, i, 0);
+    for (int next = MPIOPT_TILE_ROWS; next < 2 * MPIOPT_TILE_ROWS; next++) /* the hardware fetches the rest */
+      for (int64_t at = 64; at < depth * size / 4; at += 64) mpiopt_prefetch(rows.data, next * a.row + at - 64);
     int64_t j = 0;
     for (; n - j > width - lanes; j += width)
       mpiopt_gemm_tile(size, MPIOPT_TILE_VECTORS, m - i, n - j, depth, rows, panels + j * depth * size,
@@ -163,14 +164,14 @@ static inline int mpiopt_blas_pitch(int64_t rows, int64_t cols, int64_t row, int
   return fits && pitch >= least ? (int)pitch : 0;
 }
 /* Hands the enclosing function's product to a CBLAS routine and returns, if the strides allow. */
-#define MPIOPT_TRY_BLAS(routine)                                                                                      \
-  do {                                                                                                                \
-    const int lda = mpiopt_blas_pitch(m, k, a_row, a_col), ldb = mpiopt_blas_pitch(k, n, b_row, b_col);               \
-    const int ldc = mpiopt_blas_pitch(m, n, c_row, 1);                                                                \
-    if (!lda || !ldb || !ldc) break;                                                                                  \
-    routine(CblasRowMajor, a_col == 1 ? CblasNoTrans : CblasTrans, b_col == 1 ? CblasNoTrans : CblasTrans, (int)m,    \
-            (int)n, (int)k, 1, a, lda, b, ldb, accumulate, c, ldc);                                                   \
-    return;                                                                                                           \
+#define MPIOPT_TRY_BLAS(routine)                                                                                   \
+  do {                                                                                                             \
+    const int lda = mpiopt_blas_pitch(m, k, a_row, a_col), ldb = mpiopt_blas_pitch(k, n, b_row, b_col);            \
+    const int ldc = mpiopt_blas_pitch(m, n, c_row, 1);                                                             \
+    if (!lda || !ldb || !ldc) break;                                                                               \
+    routine(CblasRowMajor, a_col == 1 ? CblasNoTrans : CblasTrans, b_col == 1 ? CblasNoTrans : CblasTrans, (int)m, \
+            (int)n, (int)k, 1, a, lda, b, ldb, accumulate, c, ldc);                                                \
+    return;                                                                                                        \
   } while (0)
 #else
 #define MPIOPT_TRY_BLAS(routine) (void)0

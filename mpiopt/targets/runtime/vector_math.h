@@ -70,7 +70,8 @@ static inline vf32 vf32_log(vf32 x) {
   vf32 p = 0.2987204f * z + 0.3997753f;
   p = p * z + 0.66666776f;
   const vf32 result = vf32_minus_octaves(f - s * (f - z * p), -n);
-  const vf32 special = vf32_select((vi32)(x == 0), vf32_splat(-INFINITY), vf32_select((vi32)(x < 0), vf32_splat(NAN), x));
+  const vf32 not_zero = vf32_select((vi32)(x < 0), vf32_splat(NAN), x);
+  const vf32 special = vf32_select((vi32)(x == 0), vf32_splat(-INFINITY), not_zero);
   return vf32_select((vi32)(x > 0) & (vi32)(x < (float)INFINITY), result, special);
 }
 
@@ -159,7 +160,8 @@ static inline vf64 vf64_log(vf64 x) {
   p = p * z + 0.39999999999413965;
   p = p * z + 0.6666666666666734;
   const vf64 result = vf64_minus_octaves(f - s * (f - z * p), -n);
-  const vf64 special = vf64_select((vi64)(x == 0), vf64_splat(-INFINITY), vf64_select((vi64)(x < 0), vf64_splat(NAN), x));
+  const vf64 not_zero = vf64_select((vi64)(x < 0), vf64_splat(NAN), x);
+  const vf64 special = vf64_select((vi64)(x == 0), vf64_splat(-INFINITY), not_zero);
   return vf64_select((vi64)(x > 0) & (vi64)(x < (double)INFINITY), result, special);
 }
 
