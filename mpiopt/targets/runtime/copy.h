@@ -1,0 +1,60 @@
+#ifndef MPIOPT_COPY_H
+#define MPIOPT_COPY_H
+
+#include "box.h"
+#include <stdint.h>
+#include <string.h>
+
+/* When a copy runs: from the tile into a message, from a message into the storage, or from the tile to the storage. */
+typedef enum { MPIOPT_PACK, MPIOPT_UNPACK, MPIOPT_KEEP } mpiopt_stage;
+
+/* An address that can be described before its buffer is known. */
+typedef struct {
+  char **buffer;
+  int64_t offset;
+} mpiopt_place;
+
+typedef struct {
+  int64_t count, from_stride, to_stride;
+} mpiopt_loop;
+
+/* A strided copy of `bytes` in all: a nest of loops, innermost first, around a contiguous run. */
+typedef struct {
+  mpiopt_stage stage;
+  int depth;
+  int64_t bytes, run;
+  mpiopt_place from, to;
+  mpiopt_loop loops[2 * MPIOPT_MAX_RANK];
+} mpiopt_copy;
+
+static inline char *mpiopt_address(mpiopt_place place) { return *place.buffer + place.offset; }
+
+/* Wraps a copy in one more loop, or lengthens its run. The side that is a message is dense, whatever its stride. */
+static inline void mpiopt_add_loop(mpiopt_copy *copy, int64_t count, int64_t from_stride, int64_t to_stride) {
+  const mpiopt_loop loop = {count, copy->stage == MPIOPT_UNPACK ? copy->bytes : from_stride,
+                            copy->stage == MPIOPT_PACK ? copy->bytes : to_stride};
+  if (copy->depth == 0 && loop.from_stride == copy->run && loop.to_stride == copy->run)
+    copy->run *= count;
+  else if (count > 1)
+    copy->loops[copy->depth++] = loop;
+  copy->bytes *= count;
+}
+
+static inline void mpiopt_copy_nest(const mpiopt_copy *copy, int depth, const char *from, char *to) {
+  const mpiopt_loop once = {1, 0, 0}, loop = depth ? copy->loops[depth - 1] : once;
+  const size_t run = (size_t)copy->run;
+  for (int64_t i = 0; i < loop.count; i++) {
+    const char *source = from + i * loop.from_stride;
+    char *target = to + i * loop.to_stride;
+    if (depth > 1)
+      mpiopt_copy_nest(copy, depth - 1, source, target);
+    else if (run == 8) /* a constant size makes one move of each element of a column */
+      memcpy(target, source, 8);
+    else if (run == 4)
+      memcpy(target, source, 4);
+    else
+      memcpy(target, source, run);
+  }
+}
+
+#endif

@@ -1,0 +1,10 @@
+#ifndef MPIOPT_EXCHANGE_H
+#define MPIOPT_EXCHANGE_H
+
+#include "collective.h"
+#include "halo.h"
+#include "neighbours.h"
+#include "plan.h"
+#include "window.h"
+
+#endif
