@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
 from xdsl.dialects.builtin import CallSiteLoc, FileLineColLoc, FusedLoc, NameLoc
@@ -62,6 +63,18 @@ class CompileError(Exception):
         super().__init__(message)
         advice = (note(hint),) if hint else ()
         self.diagnostic = Diagnostic("error", message, position_of(where), (*notes, *advice))
+
+    def locate(self, where: Where) -> None:
+        """Give the error a position, unless it has one."""
+        if self.diagnostic.position is None:
+            self.diagnostic = replace(self.diagnostic, position=position_of(where))
+
+
+def suggestion(word: str, known: Iterable[str] | Mapping[str, str]) -> str:
+    """The end of a message about a misspelt word, or nothing. A mapping gives what to suggest for each spelling."""
+    for match in get_close_matches(word, list(known), n=1, cutoff=0.7):
+        return f"; did you mean '{known[match] if isinstance(known, Mapping) else match}'?"
+    return ""
 
 
 _warnings: ContextVar[list[Diagnostic] | None] = ContextVar("warnings", default=None)

@@ -1,8 +1,63 @@
-"""Every use of a private xDSL name, so that an upgrade has one file to mend."""
+"""Every private name of xDSL that we depend on, under a public one. An upgrade of xDSL starts here."""
 
-from xdsl.ir import SSAValue
-from xdsl.parser import AttrParser
+from collections.abc import Sequence
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.printer import Printer
+from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken
+
+
+def set_exact_name(value: SSAValue, name: str | None) -> None:
+    """Name a value. The `name_hint` setter would turn `A_1` into `A`."""
+    value._name = name
+
+
+class ParserHooks(Parser):
+    """xDSL's parser on a lexer of our choice, with public names for the steps that a subclass calls or replaces."""
+
+    def __init__(self, context: Context, lexer: MLIRLexer) -> None:
+        super().__init__(context, "")
+        self._parser_state = ParserState(lexer)
+
+    @property
+    def token(self) -> MLIRToken:
+        return self._current_token
+
+    def take(self) -> MLIRToken:
+        return self._consume_token()
+
+    def resume_at(self, offset: int) -> None:
+        self._resume_from(offset)
+
+    def parse_file_metadata(self) -> None:
+        self._parse_file_metadata_dictionary()
+
+    def parse_bare_location(self) -> LocationAttr:
+        return super()._parse_location()
+
+    def op_named(self, name: str) -> type[Operation]:
+        return super()._get_op_by_name(name)
+
+    def define(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+
+    def _parse_location(self) -> LocationAttr:
+        return self.parse_bare_location()
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        return self.op_named(name)
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        self.define(name, values, span)
+
+
+def value_names(printer: Printer) -> dict[SSAValue, str]:
+    """The names that a printer has given out so far."""
+    return printer._ssa_values
 
 
 def print_under_name_of(printer: Printer, value: SSAValue, namesake: SSAValue) -> None:

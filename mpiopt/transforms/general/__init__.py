@@ -1,3 +1,3 @@
 """Passes that serve any IR, under upstream's names."""
 
-PASSES: tuple[str, ...] = ()
+PASSES = ("canonicalize",)

@@ -1,0 +1,6 @@
+"""The three commands. Nothing here imports xDSL until there is work to do, so that `--help` is quick."""
+
+from mpiopt.cli.opt_command import opt
+from mpiopt.cli.translate_command import translate
+
+__all__ = ["opt", "translate"]

@@ -1,0 +1,43 @@
+"""Symbols: the ops that `@name` refers to, and the references to them."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute
+from xdsl.traits import SymbolTable
+
+
+def symbol_name(op: Operation) -> str | None:
+    name = op.get_attr_or_prop("sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def is_private(symbol: Operation) -> bool:
+    return symbol.get_attr_or_prop("sym_visibility") == StringAttr("private")
+
+
+def is_symbol_table(op: Operation) -> bool:
+    return op.has_trait(SymbolTable, value_if_unregistered=False)
+
+
+def members(table: Operation) -> Iterator[Operation]:
+    return (op for region in table.regions for block in region.blocks for op in block.ops)
+
+
+def symbols_in(table: Operation) -> dict[str, Operation]:
+    return {name: op for op in members(table) if (name := symbol_name(op)) is not None}
+
+
+def references(op: Operation) -> Iterator[SymbolRefAttr]:
+    """The symbol references in the attributes and properties of `op` itself."""
+    pending: list[Attribute] = [*op.properties.values(), *op.attributes.values()]
+    while pending:
+        match attribute := pending.pop():
+            case SymbolRefAttr():
+                yield attribute
+            case ArrayAttr():
+                pending += attribute.data
+            case DictionaryAttr():
+                pending += attribute.data.values()
+            case ParametrizedAttribute():
+                pending += attribute.parameters

@@ -1,0 +1,72 @@
+"""Fold constants, apply identities, and remove what is dead.
+
+    %a = arith.addi %c2, %c3 : i32              %c5 = arith.constant 5 : i32
+    %b = arith.muli %x, %c1 : i32       ->      %r = arith.subi %x, %c5 : i32
+    %r = arith.subi %b, %a : i32
+
+Afterwards each constant stands once, at the top of its function. The rules are in `folds`, by dialect.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.ir import Attribute, Block, Operation
+
+from mpiopt.ir.dialects import arith
+from mpiopt.ir.dominance import reverse_postorder
+from mpiopt.ir.passes import Pass
+from mpiopt.transforms.general.folder import Folder
+from mpiopt.transforms.general.folds import folds_for
+
+_OPEN_DIALECTS = ("scf", "affine", "linalg", "tensor")
+"""Their regions may use any value from outside."""
+
+
+@dataclass(frozen=True)
+class Canonicalize(Pass):
+    """Fold constants, apply identities, and remove what is dead."""
+
+    name = "canonicalize"
+
+    def run(self, root: Operation) -> None:
+        _remove_unreachable_blocks(root)
+        _pool_constants(root)
+        Folder(folds_for).run(root)
+        while _remove_unreachable_blocks(root):
+            Folder(folds_for).run(root)
+        _pool_constants(root)
+
+
+def _remove_unreachable_blocks(root: Operation) -> bool:
+    removed = False
+    for op in list(root.walk(region_first=True)):
+        for region in op.regions:
+            if region.first_block is not region.last_block:
+                reached = set(reverse_postorder(region))
+                for block in [block for block in region.blocks if block not in reached]:
+                    region.detach_block(block).drop_all_references()
+                    removed = True
+    return removed
+
+
+def _pool_constants(root: Operation) -> None:
+    pools: dict[Block, dict[Attribute, arith.ConstantOp]] = {}
+    for op in [op for op in root.walk() if isinstance(op, arith.ConstantOp) and not op.attributes]:
+        home = _home(op, root)
+        pool = pools.setdefault(home, {})
+        op.detach()
+        if (twin := pool.setdefault(op.value, op)) is not op:
+            op.result.replace_all_uses_with(twin.result)
+            op.erase()
+    for home, pool in pools.items():
+        if home.first_op is None:
+            home.add_ops(pool.values())
+        else:
+            home.insert_ops_before(list(pool.values()), home.first_op)
+
+
+def _home(op: Operation, root: Operation) -> Block:
+    while (parent := op.parent_op()) is not None and parent is not root and parent.dialect_name() in _OPEN_DIALECTS:
+        op = parent
+    region = op.parent_region()
+    assert region is not None and region.first_block is not None
+    return region.first_block
