@@ -1,0 +1,1 @@
+"""Generated kernels against hand-written ones: `make bench`."""

@@ -1,0 +1,76 @@
+"""The `linalg` dialect. A named op is read through the maps and the body that define it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import Block, Operation, OpResult, SSAValue
+
+from mpiopt.ir.dialects import linalg
+from mpiopt.runner.dtypes import Array
+from mpiopt.runner.interpreter.core import Interpreter, Rule, dtype_of, integer
+from mpiopt.runner.interpreter.nest import Body, Nest, takes_lanes
+
+_COMBINERS = {
+    f"arith.{name}"
+    for name in "addf mulf maximumf minimumf maxnumf minnumf addi muli andi ori xori maxsi minsi maxui minui".split()
+}
+_SUMS_OF_PRODUCTS = {("arith.addf", "arith.mulf"), ("arith.addi", "arith.muli")}
+
+
+def _combination(accumulator: SSAValue, yielded: SSAValue) -> tuple[Operation, SSAValue] | None:
+    """The op and the term of an update `accumulator COMBINER term`, in which nothing else sees the accumulator."""
+    if isinstance(yielded, OpResult) and yielded.op.name in _COMBINERS and yielded.has_one_use():
+        operands = yielded.op.operands
+        if accumulator in operands and accumulator.has_one_use():
+            return yielded.op, operands[operands[0] is accumulator]
+    return None
+
+
+def _body(
+    interpreter: Interpreter, block: Block, wanted: Sequence[SSAValue], without: Sequence[Operation] = ()
+) -> Body:
+    ops = [op for op in block.ops if op is not block.last_op and op not in without]
+
+    def body(elements: list[Array], point: Sequence[Array]) -> list[Array]:
+        outer, interpreter.point = interpreter.point, point
+        interpreter.values.update(zip(block.args, elements, strict=True))
+        interpreter.execute(ops)
+        interpreter.point = outer
+        return [interpreter.values[value] for value in wanted]
+
+    return body
+
+
+def _structured(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
+    assert isinstance(op, linalg.StructuredOp)
+    nest, block = Nest(interpreter, op, [map.results for map in op.maps()], operands), op.body.block
+    yielded, lanes = list(block.ops)[-1].operands, takes_lanes(interpreter, block)
+    updates = list(filter(None, map(_combination, block.args[nest.inputs :], yielded)))
+    if not (lanes and nest.ordered and nest.only_accumulates and len(updates) == len(yielded)):
+        return nest.map(_body(interpreter, block, yielded), lanes=lanes)
+    match updates:
+        case [(add, OpResult(op=multiply) as term)] if (
+            (add.name, multiply.name) in _SUMS_OF_PRODUCTS
+            and term.has_one_use()
+            and multiply.parent is block
+            and dtype_of(term.type).name != "bool"
+            and all(len(other.operands) <= 1 and not other.regions for other in set(block.ops) - {add, multiply})
+        ):
+            return nest.contract(_body(interpreter, block, multiply.operands, [add, multiply]))
+    combiners, terms = zip(*updates, strict=True)
+    return nest.accumulate([combiner.name for combiner in combiners], _body(interpreter, block, terms, combiners))
+
+
+def _softmax(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
+    x, axis = operands[0].astype(np.float64), integer(op, "dimension")
+    exponentials = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
+    return [exponentials / exponentials.sum(axis, keepdims=True)]
+
+
+RULES: dict[str, Rule] = {
+    **{kind.name: _structured for kind in linalg.DIALECT.operations if issubclass(kind, linalg.StructuredOp)},
+    "linalg.index": lambda interpreter, op, operands: [interpreter.point[integer(op, "dim")]],
+    "linalg.softmax": _softmax,
+}
