@@ -1,6 +1,7 @@
 /* Matrix products. A block of B is packed to stay in the L2 cache, and a few rows of A sweep over it while a tile
    of C stays in registers. The code is written once: `size`, the bytes of an element (2 for bf16, 4 for f32, 8 for
-   f64), is a constant in each entry point, into which the rest is inlined. */
+   f64), is a constant in each entry point, into which the rest is inlined. The entry points themselves stay out of
+   line, so that a caller's variables do not compete with the tile for registers. */
 #ifndef MPIOPT_GEMM_H
 #define MPIOPT_GEMM_H
 
@@ -178,27 +179,30 @@ static inline int mpiopt_blas_pitch(int64_t rows, int64_t cols, int64_t row, int
 #endif
 
 /* C (+)= A B, with strides in elements. `scratch` is MPIOPT_GEMM_SCRATCH bytes, aligned to 64. */
-static inline void mpiopt_gemm_f32(int64_t m, int64_t n, int64_t k, const float *a, int64_t a_row, int64_t a_col,
-                                   const float *b, int64_t b_row, int64_t b_col, float *c, int64_t c_row,
-                                   bool accumulate, void *scratch) {
+__attribute__((noinline, unused))
+static void mpiopt_gemm_f32(int64_t m, int64_t n, int64_t k, const float *a, int64_t a_row, int64_t a_col,
+                            const float *b, int64_t b_row, int64_t b_col, float *c, int64_t c_row,
+                            bool accumulate, void *scratch) {
   MPIOPT_TRY_BLAS(cblas_sgemm);
   const mpiopt_matrix left = {(const char *)a, 4 * a_row, 4 * a_col}, right = {(const char *)b, 4 * b_row, 4 * b_col};
   mpiopt_gemm(4, m, n, k, left, right, (char *)c, 4 * c_row, accumulate, (char *)scratch);
 }
 
 /* C (+)= A B, with strides in elements. `scratch` is MPIOPT_GEMM_SCRATCH bytes, aligned to 64. */
-static inline void mpiopt_gemm_f64(int64_t m, int64_t n, int64_t k, const double *a, int64_t a_row, int64_t a_col,
-                                   const double *b, int64_t b_row, int64_t b_col, double *c, int64_t c_row,
-                                   bool accumulate, void *scratch) {
+__attribute__((noinline, unused))
+static void mpiopt_gemm_f64(int64_t m, int64_t n, int64_t k, const double *a, int64_t a_row, int64_t a_col,
+                            const double *b, int64_t b_row, int64_t b_col, double *c, int64_t c_row,
+                            bool accumulate, void *scratch) {
   MPIOPT_TRY_BLAS(cblas_dgemm);
   const mpiopt_matrix left = {(const char *)a, 8 * a_row, 8 * a_col}, right = {(const char *)b, 8 * b_row, 8 * b_col};
   mpiopt_gemm(8, m, n, k, left, right, (char *)c, 8 * c_row, accumulate, (char *)scratch);
 }
 
 /* C (+)= A B, with strides in elements. `scratch` is MPIOPT_GEMM_SCRATCH bytes, aligned to 64. */
-static inline void mpiopt_gemm_bf16(int64_t m, int64_t n, int64_t k, const uint16_t *a, int64_t a_row, int64_t a_col,
-                                    const uint16_t *b, int64_t b_row, int64_t b_col, float *c, int64_t c_row,
-                                    bool accumulate, void *scratch) {
+__attribute__((noinline, unused))
+static void mpiopt_gemm_bf16(int64_t m, int64_t n, int64_t k, const uint16_t *a, int64_t a_row, int64_t a_col,
+                             const uint16_t *b, int64_t b_row, int64_t b_col, float *c, int64_t c_row,
+                             bool accumulate, void *scratch) {
   const mpiopt_matrix left = {(const char *)a, 2 * a_row, 2 * a_col}, right = {(const char *)b, 2 * b_row, 2 * b_col};
   mpiopt_gemm(2, m, n, k, left, right, (char *)c, 4 * c_row, accumulate, (char *)scratch);
 }

@@ -135,7 +135,7 @@ static inline vf32 vf32_widen_bf16(vu16 bits) {
 #endif
 }
 
-/* The nearest bf16, ties to even, in the top of each lane. (AVX-512's own conversion flushes subnormals.) */
+/* The nearest bf16, ties to even, in the top of each lane. */
 static inline vu32 vf32_nearest_bf16(vf32 v) {
   const vu32 bits = (vu32)v, quiet_nan = bits | 0x400000;
 #if MPIOPT_AVX == 512
@@ -147,7 +147,13 @@ static inline vu32 vf32_nearest_bf16(vf32 v) {
 #endif
 }
 
-static inline vu16 vf32_narrow_bf16(vf32 v) { return __builtin_convertvector(vf32_nearest_bf16(v) >> 16, vu16); }
+static inline vu16 vf32_narrow_bf16(vf32 v) {
+#if MPIOPT_AVX == 512 && defined(__AVX512BF16__)
+  enum { subnormal = 0x20 }; /* which the instruction would flush to zero */
+  if (__builtin_expect(!_mm512_fpclass_ps_mask(v, subnormal), 1)) return (vu16)_mm512_cvtneps_pbh(v);
+#endif
+  return __builtin_convertvector(vf32_nearest_bf16(v) >> 16, vu16);
+}
 
 static inline vf32 vf32_round_bf16(vf32 v) { return (vf32)(vf32_nearest_bf16(v) & 0xffff0000); }
 
