@@ -112,7 +112,7 @@ class ReductionName(CustomDirective):
         self.number.set(state, IntegerAttr(Reduction[name].value, i32))
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
-        assert isinstance(op, ReducingOp)
+        assert isinstance(op, WithReduction)
         state.print_whitespace(printer)
         printer.print_string(op.reduction.name)
 
@@ -255,10 +255,8 @@ class CollectiveOp(IRDLOperation, ABC):
 _BUFFER_TYPES = "attr-dict `:` type($sendbuf) `,` type($recvbuf)" + _RETVAL
 
 
-class ReducingOp(CollectiveOp, ABC):
+class WithReduction(IRDLOperation, ABC):
     op = prop_def(IntegerAttr[I32])
-
-    custom_directives = (ReductionName,)
 
     @property
     def reduction(self) -> Reduction:
@@ -267,6 +265,10 @@ class ReducingOp(CollectiveOp, ABC):
     def verify_(self) -> None:
         if not 0 <= self.op.value.data < len(Reduction):
             raise CompileError(f"no MPI reduction has the number {self.op.value.data}", self)
+
+
+class ReducingOp(CollectiveOp, WithReduction, ABC):
+    custom_directives = (ReductionName,)
 
 
 _REDUCTION = "`(` $sendbuf `,` $recvbuf `,` custom<ReductionName>($op) `,` $comm `)` " + _BUFFER_TYPES

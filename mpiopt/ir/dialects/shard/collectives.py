@@ -139,7 +139,8 @@ class CollectiveOp(GridUser, ABC):
     def _array_axis(self, key: str | None) -> int | None:
         if key is None:
             return None
-        assert isinstance(attribute := self.properties[key], IntegerAttr)
+        attribute = self.properties[key]
+        assert isinstance(attribute, IntegerAttr)
         axis: int = attribute.value.data
         if not 0 <= axis < len(_extents(self.input.type)):
             raise CompileError(f"{key} = {axis} is not an axis of {self.input.type}", self)

@@ -184,6 +184,7 @@ class UpdateHaloOp(GridUser):
     def verify_(self) -> None:
         self.verify_axes(list(chain(*self.split_axes.data)))
         _verify_halo_count(self, self.split_axes, len(self.halo_sizes))
-        assert isinstance(array := self.destination.type, TensorType | MemRefType)
+        array = self.destination.type
+        assert isinstance(array, TensorType | MemRefType)
         if (split := len(self.split_axes.data)) > array.get_num_dims():
             raise CompileError(f"'split_axes' describes {split} axes, and {array} has {array.get_num_dims()}", self)
