@@ -68,7 +68,7 @@ static inline int64_t mpiopt_leading_zeros(uint64_t x, int bits) { return x ? __
 
 static inline int64_t mpiopt_trailing_zeros(uint64_t x, int bits) { return x ? __builtin_ctzll(x) : bits; }
 
-static inline int64_t mpiopt_count_ones(uint64_t x) { return __builtin_popcountll(x); }
+static inline uint64_t mpiopt_count_ones(uint64_t x) { return (uint64_t)__builtin_popcountll(x); }
 
 /* Rounds toward zero. Out of range, where a C cast is undefined, the result is 0. */
 static inline int64_t mpiopt_truncate(double x) { return x >= -0x1p63 && x < 0x1p63 ? (int64_t)x : 0; }
