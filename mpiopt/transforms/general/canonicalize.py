@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Attribute, Block, Operation
 
-from mpiopt.ir.dialects import arith
+from mpiopt.ir.dialects import arith, cf
 from mpiopt.ir.dominance import reverse_postorder
 from mpiopt.ir.passes import Pass
 from mpiopt.transforms.general.folder import Folder
@@ -28,24 +28,36 @@ class Canonicalize(Pass):
     name = "canonicalize"
 
     def run(self, root: Operation) -> None:
-        _remove_unreachable_blocks(root)
+        _simplify_blocks(root)
         _pool_constants(root)
         Folder(folds_for).run(root)
-        while _remove_unreachable_blocks(root):
+        while _simplify_blocks(root):
             Folder(folds_for).run(root)
         _pool_constants(root)
 
 
-def _remove_unreachable_blocks(root: Operation) -> bool:
-    removed = False
-    for op in list(root.walk(region_first=True)):
-        for region in op.regions:
-            if region.first_block is not region.last_block:
-                reached = set(reverse_postorder(region))
-                for block in [block for block in region.blocks if block not in reached]:
-                    region.detach_block(block).drop_all_references()
-                    removed = True
-    return removed
+def _simplify_blocks(root: Operation) -> bool:
+    """Remove the blocks that nothing reaches, and join each to its only predecessor. Return whether any went."""
+    changed = False
+    for region in [r for op in root.walk(region_first=True) for r in op.regions if r.first_block is not r.last_block]:
+        count = len(region.blocks)
+        reached = dict.fromkeys(reverse_postorder(region))
+        for block in [block for block in region.blocks if block not in reached]:
+            region.detach_block(block).drop_all_references()
+        for block in reached:
+            if isinstance(branch := block.get_user_of_unique_use(), cf.BranchOp):
+                _join(branch, region.detach_block(block))
+        changed |= len(region.blocks) != count
+    return changed
+
+
+def _join(branch: cf.BranchOp, successor: Block) -> None:
+    predecessor = branch.parent
+    assert predecessor is not None
+    for parameter, argument in zip(successor.args, branch.operands, strict=True):
+        parameter.replace_all_uses_with(argument)
+    predecessor.erase_op(branch)
+    predecessor.add_ops([successor.detach_op(op) for op in list(successor.ops)])
 
 
 def _pool_constants(root: Operation) -> None:

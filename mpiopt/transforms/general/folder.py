@@ -4,16 +4,17 @@ A fold takes an op and the `Folder`, and returns:
 
 - `None` if it does not apply, having changed nothing;
 - for each result, the value or the constant attribute that replaces it, after which the op is erased;
-- `IN_PLACE` if it changed the op itself.
+- `IN_PLACE` if it changed the op itself, or the uses of its results, or erased it through the folder.
 
 Every fold must make progress, so that they come to an end.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from typing import Any, Final, TypeVar
 
-from xdsl.dialects.builtin import IntegerAttr, UnknownLoc
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from mpiopt.ir.dialects import arith
@@ -49,14 +50,29 @@ def integer_of(value: SSAValue) -> int | None:
     return constant.value.data if isinstance(constant, IntegerAttr) else None
 
 
+def _users(value: SSAValue) -> Iterator[Operation]:
+    """The ops whose folds look at `value`: those that use it, and those whose terminator does."""
+    for use in value.uses:
+        yield use.operation
+        if use.operation.next_op is None and (parent := use.operation.parent_op()) is not None:
+            yield parent
+
+
+def _is_last(op: Operation | None) -> bool:
+    return op is None or op.next_op is None
+
+
 class Folder:
+    _root: Operation
+    _op: Operation
+
     def __init__(self, folds_for: Callable[[str], Sequence[Fold]]) -> None:
         self._folds_for = folds_for
-        self._pending: dict[Operation, None] = {}
+        self._pending = OrderedDict[Operation, None]()
 
     def run(self, root: Operation) -> None:
         self._root = root
-        self._pending = dict.fromkeys(reversed(list(root.walk(region_first=True))[:-1]))
+        self._pending = OrderedDict.fromkeys(reversed(list(root.walk(region_first=True))[:-1]))
         while self._pending:
             self._op, _ = self._pending.popitem()
             if is_dead(self._op):
@@ -70,7 +86,7 @@ class Folder:
             outcome = fold(op, self)
             if isinstance(outcome, Changed):
                 self._revisit(value.owner for value in operands)
-                self._revisit([op, *(use.operation for result in op.results for use in result.uses)])
+                self._revisit([op, *(user for result in op.results for user in _users(result))])
                 return
             if outcome is not None:
                 for result, new in zip(op.results, outcome, strict=True):
@@ -88,7 +104,8 @@ class Folder:
         return op
 
     def constant(self, value: Attribute) -> SSAValue:
-        return self.insert(arith.ConstantOp.create(properties={"value": value}, result_types=[value.get_type()])).result  # type: ignore[attr-defined]
+        assert isinstance(value, IntegerAttr | FloatAttr | DenseIntOrFPElementsAttr)
+        return self.insert(arith.ConstantOp(value)).result
 
     def inline(self, block: Block, arguments: Sequence[SSAValue] = ()) -> Sequence[SSAValue]:
         """Move the ops of `block` before the op being folded, and return the operands of its terminator."""
@@ -100,15 +117,19 @@ class Folder:
         return tuple(terminator.operands)
 
     def replace(self, old: SSAValue, new: SSAValue) -> None:
-        self._revisit(use.operation for use in old.uses)
+        self._revisit(_users(old))
         if new.name_hint is None and isinstance(new, OpResult):
             new.name_hint = old.name_hint
         old.replace_all_uses_with(new)
 
+    def set_operands(self, op: Operation, operands: Sequence[SSAValue]) -> None:
+        self._revisit(value.owner for value in op.operands)
+        op.operands = operands
+
     def erase(self, op: Operation) -> None:
         doomed = list(op.walk())
         self._revisit(value.owner for inner in doomed for value in inner.operands)
-        if (parent := op.parent_op()) is not None and op.prev_op is None:
+        if (parent := op.parent_op()) is not None and op.prev_op is None and _is_last(op.next_op):
             # With its body emptied, the op around may be dead or trivial.
             self._revisit([parent])
         for inner in doomed:
@@ -119,5 +140,7 @@ class Folder:
     def _revisit(self, owners: Iterable[Operation | Block]) -> None:
         for owner in owners:
             op = owner if isinstance(owner, Operation) else owner.parent_op()
-            if op is not None and op is not self._root and op.parent is not None:
-                self._pending.setdefault(op)
+            if op is not None and op is not self._root and op.parent is not None and op not in self._pending:
+                self._pending[op] = None
+                # Looking at an op with regions costs as much as they hold, so let what is inside settle first.
+                self._pending.move_to_end(op, last=not op.regions)

@@ -6,13 +6,15 @@ Each exports `FOLDS`, a `FoldTable` from an op's name to its folds. See `folder`
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
+from pkgutil import iter_modules
 
 from mpiopt.transforms.general.folder import Fold, FoldTable
 
 
 @cache
 def folds_for(op_name: str) -> Sequence[Fold]:
-    module = f"{__name__}.{op_name.partition('.')[0]}"
-    table: FoldTable = import_module(module).FOLDS if find_spec(module) else {}
+    dialect = op_name.partition(".")[0]
+    if all(module.name != dialect for module in iter_modules(__path__)):
+        return ()
+    table: FoldTable = import_module(f"{__name__}.{dialect}").FOLDS
     return table.get(op_name, ())
