@@ -48,16 +48,19 @@ static inline void mpiopt_add_shares(mpiopt_plan *plan, mpiopt_stage stage, int 
   mpiopt_try_shares(plan, stage, first, count, to_self, false);
 }
 
-/* The receives or the sends. Their counts and offsets live in the list of peers, which a collective does not use. */
+/* The receives or the sends. Their counts and offsets live in the list of peers, which a collective does not use.
+   MPI must not get one address for both directions, so each has that of its first byte, or any other if it has none. */
 static inline mpiopt_shares mpiopt_shares_of(mpiopt_plan *plan, int first, int end) {
-  const mpiopt_message *messages = (const mpiopt_message *)plan->messages.items;
+  const mpiopt_message *messages = (const mpiopt_message *)plan->messages.items + first;
   int *counts = (int *)plan->peers.items + 2 * first;
-  mpiopt_shares shares = {(char *)counts, counts, counts + end - first}; /* with no data, MPI still wants an address */
-  for (int m = first; m < end; m++) {
-    if (messages[m].bytes)
-      shares.buffer = *messages[m].place.buffer;
-    shares.counts[m - first] = messages[m].bytes;
-    shares.offsets[m - first] = messages[m].bytes ? (int)messages[m].place.offset : 0;
+  mpiopt_shares shares = {(char *)counts, counts, counts + end - first};
+  int64_t origin = INT64_MAX;
+  for (int m = 0; m < end - first; m++)
+    if (messages[m].bytes && messages[m].place.offset < origin)
+      shares.buffer = mpiopt_address(messages[m].place), origin = messages[m].place.offset;
+  for (int m = 0; m < end - first; m++) {
+    shares.counts[m] = messages[m].bytes;
+    shares.offsets[m] = messages[m].bytes ? (int)(messages[m].place.offset - origin) : 0;
   }
   return shares;
 }
@@ -91,12 +94,11 @@ static inline void mpiopt_post_allgather(mpiopt_plan *plan) {
   const mpiopt_shares in = mpiopt_shares_of(plan, 0, plan->receive_count);
   const mpiopt_shares out = mpiopt_shares_of(plan, plan->receive_count, plan->messages.count);
   MPI_Comm comm = mpiopt_subgrid(plan->ctx, plan->fields->axes);
-  const char *own = out.buffer + out.offsets[0];
   if (MPIOPT_OVERLAP_COLLECTIVES)
-    MPI_Iallgatherv(own, out.counts[0], MPI_BYTE, in.buffer, in.counts, in.offsets, MPI_BYTE, comm,
+    MPI_Iallgatherv(out.buffer, out.counts[0], MPI_BYTE, in.buffer, in.counts, in.offsets, MPI_BYTE, comm,
                     (MPI_Request *)plan->requests.items);
   else
-    MPI_Allgatherv(own, out.counts[0], MPI_BYTE, in.buffer, in.counts, in.offsets, MPI_BYTE, comm);
+    MPI_Allgatherv(out.buffer, out.counts[0], MPI_BYTE, in.buffer, in.counts, in.offsets, MPI_BYTE, comm);
 }
 
 static inline void mpiopt_route_allgather(mpiopt_plan *plan) {

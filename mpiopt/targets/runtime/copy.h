@@ -40,7 +40,8 @@ static inline void mpiopt_add_loop(mpiopt_copy *copy, int64_t count, int64_t fro
   copy->bytes *= count;
 }
 
-static inline void mpiopt_copy_nest(const mpiopt_copy *copy, int depth, const char *from, char *to) {
+__attribute__((noinline))
+static void mpiopt_copy_nest(const mpiopt_copy *copy, int depth, const char *from, char *to) {
   const mpiopt_loop once = {1, 0, 0}, loop = depth ? copy->loops[depth - 1] : once;
   const size_t run = (size_t)copy->run;
   for (int64_t i = 0; i < loop.count; i++) {

@@ -119,7 +119,8 @@ static inline void mpiopt_join_boxes(mpiopt_field *field, int axis) {
 }
 
 /* Lists the union of the needs within `tile` as disjoint boxes, by cutting each axis wherever a need begins or ends. */
-static inline void mpiopt_sweep(mpiopt_field *field, const mpiopt_box *tile, int axis, mpiopt_box *box) {
+__attribute__((noinline))
+static void mpiopt_sweep(mpiopt_field *field, const mpiopt_box *tile, int axis, mpiopt_box *box) {
   if (axis == field->rank) {
     *(mpiopt_box *)mpiopt_append(field->plan->ctx, &field->boxes, sizeof *box) = *box;
     return;

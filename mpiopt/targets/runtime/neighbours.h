@@ -10,7 +10,8 @@
 #include <string.h>
 
 /* Adds to the plan's sorted set of peers all ranks that agree with `coords` outside the grid dimensions in `axes`. */
-static inline void mpiopt_add_peers(mpiopt_plan *plan, const int64_t *coords, unsigned axes, int dim, int64_t rank) {
+__attribute__((noinline))
+static void mpiopt_add_peers(mpiopt_plan *plan, const int64_t *coords, unsigned axes, int dim, int64_t rank) {
   const mpiopt_context *ctx = plan->ctx;
   if (dim < ctx->grid_rank) {
     const bool any = axes >> dim & 1;
@@ -31,8 +32,9 @@ static inline void mpiopt_add_peers(mpiopt_plan *plan, const int64_t *coords, un
 
 /* Adds the ranks that may be sent to, or received from, for one need. Each axis of the array that is split in blocks
    narrows the search to the owners of a span of indices; `open` has the grid dimensions that none has narrowed. */
-static inline void mpiopt_find_peers(mpiopt_field *field, const mpiopt_demand *need, mpiopt_stage stage, int axis,
-                                     unsigned open, int64_t *coords) {
+__attribute__((noinline))
+static void mpiopt_find_peers(mpiopt_field *field, const mpiopt_demand *need, mpiopt_stage stage, int axis,
+                              unsigned open, int64_t *coords) {
   const mpiopt_context *ctx = field->plan->ctx;
   if (axis == field->rank || !open) {
     mpiopt_add_peers(field->plan, coords, open, 0, 0);

@@ -17,7 +17,7 @@ typedef struct {
 static inline mpiopt_comb mpiopt_comb_at(const mpiopt_context *ctx, const mpiopt_reach *reach, const int64_t *coords,
                                          int64_t extent) {
   const mpiopt_split *split = &reach->split;
-  if (split->width) {
+  if (split->width && split->parts > 1) {
     const mpiopt_comb cyclic = {mpiopt_part_at(ctx, split, coords) * split->width, mpiopt_min(split->extent, extent),
                                 split->width, split->width * split->parts};
     return cyclic;
@@ -52,7 +52,8 @@ static inline int64_t mpiopt_common_period(mpiopt_comb a, mpiopt_comb b, int64_t
 
 /* Extends the plan's last copy, which covers the axes after `axis`, to what is both held and wanted on the others.
    On each axis that is a first run, the runs of one common period each repeated, and the runs that are left over. */
-static inline void mpiopt_add_runs(mpiopt_field *field, const mpiopt_comb *held, const mpiopt_comb *wanted, int axis) {
+__attribute__((noinline))
+static void mpiopt_add_runs(mpiopt_field *field, const mpiopt_comb *held, const mpiopt_comb *wanted, int axis) {
   mpiopt_list *copies = &field->plan->copies;
   if (axis < 0)
     return;
