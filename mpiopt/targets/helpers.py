@@ -95,7 +95,7 @@ class _Library:
         source = path.read_text()
         guarded = _GUARD.search(source)
         for text, code in _paragraphs(guarded[2] if guarded else source):
-            if _INCLUDE.match(code.lstrip()):
+            if re.match(r"\s*#\s*include", code):
                 for bracket, name in _INCLUDE.findall(text):
                     if bracket == "<":
                         includes.add(name)

@@ -7,6 +7,7 @@ Whatever the IR defines is defined in C. So is a shift or a cast whose result is
 """
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -44,9 +45,10 @@ def _constant(c: Conversion, op: Operation) -> SSAValue:
     if isinstance(value, IntegerAttr):
         return c.integer(value.value.data, type)
     if isinstance(value, FloatAttr) and math.isnan(value.value.data) and type != BF16:
-        if (bits := float_to_bits(value.value.data, value.type)) != float_to_bits(math.nan, value.type):
+        bits = float_to_bits(value.value.data, value.type)
+        if bits != float_to_bits(math.nan, value.type):  # C can spell only one NaN.
             return c.call(f"{type}_from_bits", [c.integer(bits, UNSIGNED[width(type)])], type)
-    return c.pure(emitc.ConstantOp(c_initializer(value) if emitc.is_fundamental(type) or type == BF16 else value, type))
+    return c.pure(emitc.ConstantOp(c_initializer(value) if type == BF16 else value, type))
 
 
 def _poison(c: Conversion, op: Operation) -> list[SSAValue]:
@@ -69,18 +71,18 @@ def _is_plain_index(c: Conversion, op: Operation) -> bool:
     return c.helpers and isinstance(op.results[0].type, IndexType)
 
 
-def _wrapping(operator: Operator, stem: str, c: Conversion, op: Operation) -> SSAValue:
+def _wrapping(kind: Operator, stem: str, c: Conversion, op: Operation) -> SSAValue:
     type, bits = op.results[0].type, width(op.results[0].type)
     if _is_plain_index(c, op) or (bits in SIGNED and "nsw" in str(op.properties.get("overflowFlags", ""))):
-        return c.operator(operator, *c.values(op.operands))
+        return c.operator(kind, *c.values(op.operands))
     if c.helpers and bits in (32, 64):
         return wrapped(c, c.call(f"mpiopt_{stem}{bits}", c.values(op.operands), SIGNED[bits]), type)
-    return _operator(operator, signed if 1 < bits <= 16 else unsigned, c, op)  # An int holds any 16-bit product.
+    return _operator(kind, signed if 1 < bits <= 16 else unsigned, c, op)  # An int holds any 16-bit product.
 
 
-def _operator(operator: Operator, read: Reading, c: Conversion, op: Operation) -> SSAValue:
+def _operator(kind: Operator, read: Reading, c: Conversion, op: Operation) -> SSAValue:
     lhs, rhs = (read(c, operand, INT_BITS) for operand in op.operands)
-    return wrapped(c, c.operator(operator, lhs, rhs), op.results[0].type)
+    return wrapped(c, c.operator(kind, lhs, rhs), op.results[0].type)
 
 
 def helper_rule(name: str, read: Reading, c: Conversion, op: Operation) -> SSAValue:
@@ -100,21 +102,21 @@ def _floor_division(c: Conversion, op: Operation) -> SSAValue:
     return helper_rule("mpiopt_floordiv" if is_positive else "mpiopt_divide_down", signed, c, op)
 
 
-def _bitwise(operator: Operator, logical: Operator | None, c: Conversion, op: Operation) -> SSAValue:
+def _bitwise(kind: Operator, logical: Operator | None, c: Conversion, op: Operation) -> SSAValue:
     lhs, rhs = c.values(op.operands)
     if width(op.results[0].type) > 1:
-        return c.operator(operator, lhs, rhs)
+        return c.operator(kind, lhs, rhs)
     if logical is not None:
         return c.operator(logical, lhs, rhs)
     return c.negation(lhs) if c.integers.get(rhs) else c.compare("ne", lhs, rhs)
 
 
-def _shift(operator: Operator, read: Reading, c: Conversion, op: Operation) -> SSAValue:
+def _shift(kind: Operator, read: Reading, c: Conversion, op: Operation) -> SSAValue:
     value = read(c, op.operands[0], INT_BITS)
     distance, longest = c.cast(c.value(op.operands[1]), value.type), width(value.type) - 1
     if not 0 <= c.integers.get(distance, -1) <= longest:
         distance = c.operator(emitc.BitwiseAndOp, distance, longest)
-    return wrapped(c, c.operator(operator, value, distance), op.results[0].type)
+    return wrapped(c, c.operator(kind, value, distance), op.results[0].type)
 
 
 def _add_with_carry(c: Conversion, op: Operation) -> list[SSAValue]:
@@ -135,16 +137,26 @@ def _full_product(helper: str, read: Reading, c: Conversion, op: Operation) -> l
 def _compare_integers(c: Conversion, op: Operation) -> SSAValue:
     assert isinstance(op, arith.CmpiOp | index.CmpOp)
     predicate = op.pred.data if isinstance(op, index.CmpOp) else op.mnemonic
-    width(op.results[0].type)  # Refuses tensors.
     read: Reading = {"s": signed, "u": unsigned}.get(predicate[0], Conversion.value)
-    return c.compare(predicate[-2:], *(read(c, operand) for operand in op.operands))
+    bits, test = width(op.operands[0].type), predicate[-2:]
+    lhs, rhs = (read(c, operand) for operand in op.operands)
+    # C compilers warn of a comparison that the type alone decides.
+    if op.operands[0] is op.operands[1]:
+        return c.integer(getattr(operator, test)(0, 0), i1)
+    if read is not Conversion.value and (lhs in c.integers or rhs in c.integers):
+        lowest = -(1 << (bits - 1)) if read is signed else 0
+        ends = (lowest, lowest + (1 << bits) - 1)
+        outcomes = {getattr(operator, test)(c.integers.get(lhs, end), c.integers.get(rhs, end)) for end in ends}
+        if len(outcomes) == 1:
+            return c.integer(outcomes.pop(), i1)
+    return c.compare(test, lhs, rhs)
 
 
 # Floats
 
 
-def _float_operator(operator: Callable[..., Operation], c: Conversion, op: Operation) -> SSAValue:
-    return rounded(c, c.pure(operator(*(real(c, operand) for operand in op.operands))), op.results[0].type)
+def _float_operator(kind: Callable[..., Operation], c: Conversion, op: Operation) -> SSAValue:
+    return rounded(c, c.pure(kind(*(real(c, operand) for operand in op.operands))), op.results[0].type)
 
 
 def _float_function(name: str, c: Conversion, op: Operation) -> SSAValue:

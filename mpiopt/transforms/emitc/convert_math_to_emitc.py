@@ -83,8 +83,8 @@ def _count_zeros(helper: str, c: Conversion, op: Operation) -> SSAValue:
 
 
 _SAME_NAME = """
-    acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor log log10 log1p log2
-    round sin sinh sqrt tan tanh trunc
+    acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp2 expm1 floor log log10 log1p
+    log2 round sin sinh sqrt tan tanh trunc
 """
 
 RULES: dict[str, Rule] = {

@@ -1,9 +1,11 @@
 """Scalars in C. An IR integer is only bits, so each op first chooses how to read them, and wraps its result."""
 
+import math
+
 from xdsl.dialects.builtin import FloatAttr, IntegerType, bf16, f16, f32, f64, i1, i32, i64
 from xdsl.ir import Attribute, SSAValue
 
-from mpiopt.ir.dialects import emitc
+from mpiopt.ir.dialects import arith, emitc
 from mpiopt.ir.floats import float_to_bits
 from mpiopt.transforms.emitc.conversion.builder import Builder
 from mpiopt.transforms.emitc.conversion.driver import Conversion
@@ -15,10 +17,11 @@ INT_BITS = 32
 
 def signed(c: Conversion, old: SSAValue, at_least: int = 8) -> SSAValue:
     """A C integer with the value that `old` has in two's complement: true is -1."""
-    type = SIGNED[max(storage_width(old.type), at_least)]
     if width(old.type) == 1:
-        return c.pure(emitc.UnaryMinusOp(c.cast(c.value(old), i64 if at_least == 64 else i32)))
-    return c.cast(c.cast(c.value(old), SIGNED[storage_width(old.type)]), type)
+        bit = c.cast(c.value(old), i32)
+        return c.integer(-c.integers[bit], i32) if bit in c.integers else c.pure(emitc.UnaryMinusOp(bit))
+    bits = storage_width(old.type)
+    return c.cast(c.cast(c.value(old), SIGNED[bits]), SIGNED[max(bits, at_least)])
 
 
 def unsigned(c: Conversion, old: SSAValue, at_least: int = 1) -> SSAValue:
@@ -27,7 +30,10 @@ def unsigned(c: Conversion, old: SSAValue, at_least: int = 1) -> SSAValue:
     if bits > 1:
         value = c.cast(value, UNSIGNED[storage_width(old.type)])
         if bits not in UNSIGNED:
-            value = c.operator(emitc.BitwiseAndOp, value, (1 << bits) - 1)
+            mask, known = (1 << bits) - 1, c.integers.get(value)
+            value = (
+                c.operator(emitc.BitwiseAndOp, value, mask) if known is None else c.integer(known & mask, value.type)
+            )
     return c.cast(value, UNSIGNED[at_least]) if at_least > width(value.type) else value
 
 
@@ -43,9 +49,8 @@ def wrapped(c: Builder, value: SSAValue, type: Attribute) -> SSAValue:
 
 def real(c: Conversion, old: SSAValue) -> SSAValue:
     """A float or double with the value of `old`."""
-    width(old.type)  # Refuses tensors.
-    constant = getattr(old.owner, "properties", {}).get("value")
-    if width(old.type) == 16 and isinstance(constant, FloatAttr):
+    constant = old.owner.value if isinstance(old.owner, arith.ConstantOp) else None
+    if width(old.type) == 16 and isinstance(constant, FloatAttr) and math.isfinite(constant.value.data):
         return c.pure(emitc.ConstantOp(constant.value.data, f32))
     return widened(c, c.value(old))
 
