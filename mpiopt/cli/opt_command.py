@@ -10,13 +10,9 @@ from mpiopt.cli.options import LlvmCommand, SharedOptions, input_and_output
 
 
 @dataclass(frozen=True)
-class OptOptions(SharedOptions):
-    pass_flags: tuple[str, ...]
-    pass_pipeline: str | None
-    emit: Literal["mlir", "c", "c++"]
-    header: str | None
-    manifest: str | None
-    explain: Literal["text", "json"] | None
+class KernelOptions:
+    """What sets up the kernel pipeline. `mpiopt-run` takes the same flags."""
+
     opt_level: str | None
     name: str | None
     replicatable: tuple[str, ...]
@@ -25,6 +21,16 @@ class OptOptions(SharedOptions):
     auto_shard: bool
     blas: bool
     disable: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OptOptions(SharedOptions, KernelOptions):
+    pass_flags: tuple[str, ...]
+    pass_pipeline: str | None
+    emit: Literal["mlir", "c", "c++"]
+    header: str | None
+    manifest: str | None
+    explain: Literal["text", "json"] | None
     mlir_print_op_generic: bool
     mlir_print_debuginfo: bool
     mlir_print_ir_before_all: bool

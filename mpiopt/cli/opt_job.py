@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from mpiopt.cli.job import run_job
 from mpiopt.cli.observers import IrDumper, IrPrinter, Timer
-from mpiopt.cli.opt_command import OptOptions, opt
+from mpiopt.cli.opt_command import KernelOptions, OptOptions, opt
 from mpiopt.cli.outputs import STDERR, STDOUT, Output, is_stdout, is_stream, write_outputs
 from mpiopt.ir.context import dialect_names
 from mpiopt.ir.diagnostics import suggestion
@@ -101,7 +101,7 @@ def _choose_steps(options: OptOptions) -> Sequence[Step]:
     else:
         steps = [find_pass(_KERNEL_PIPELINE)()]
 
-    settings = _kernel_settings(options)
+    settings = kernel_settings(options)
     if not any(map(_is_kernel_pipeline, steps)):
         extras = {"--header": options.header, "--manifest": options.manifest, "--explain": options.explain}
         idle = [*settings, *(flag for flag, value in extras.items() if value and not steps and options.emit == "mlir")]
@@ -125,7 +125,7 @@ def _check_pass_flags(flags: Sequence[str]) -> None:
             raise PipelineError(f"unknown pass or option '--{name}'{advice}")
 
 
-def _kernel_settings(options: OptOptions) -> dict[str, tuple[str, object]]:
+def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
     """For each flag given that sets a field of the kernel pipeline, the field and its value."""
     disabled = _comma_separated(options.disable)
     for name in disabled:

@@ -22,16 +22,15 @@ from mpiopt.runner.cache import cache_folder
 from mpiopt.runner.distribution import Grid, Place, Tile
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.errors import RunError
-from mpiopt.runner.job import Job, RankResult, Task
+from mpiopt.runner.job import Job, RankResult, Settings, Task
+from mpiopt.runner.probe import Traffic, whereabouts
 from mpiopt.runner.problem import Problem
 from mpiopt.runner.program import Program
 from mpiopt.runner.toolchain import Toolchain, find_toolchain
-from mpiopt.runner.traffic import Traffic
 
 _STARTUP_SECONDS = 120
 _MAX_LAUNCHES = 4
 _LOG_CHARACTERS = 3000
-_OUTSIDE_MPI = {"": "in the kernel, outside MPI", "returned": "returned from the kernel", "starting": "starting"}
 
 
 @dataclass(frozen=True)
@@ -43,21 +42,12 @@ class Case:
     def ranks(self) -> int:
         return math.prod(self.grid)
 
+    @property
+    def shape(self) -> str:
+        return "x".join(map(str, self.grid))
+
     def __str__(self) -> str:
-        return f"{self.problem} on a grid of {'x'.join(map(str, self.grid))}"
-
-
-@dataclass(frozen=True)
-class Settings:
-    repeat: int = 0
-    """Timed calls, after the first."""
-    timeout: float = 60
-    """Seconds for each case."""
-    paranoid: bool = False
-    """Make sends synchronous, and also call again, and on a new communicator with no workspace."""
-    sanitize: bool = False
-    gather: bool = False
-    """Return the whole of each output."""
+        return f"{self.problem} on a grid of {self.shape}"
 
 
 @dataclass
@@ -92,23 +82,23 @@ def run_cases(cases: Sequence[Case], settings: Settings, toolchain: Toolchain | 
         if isinstance(library, RunError):
             outcomes[number].faults.append(str(library))
             continue
-        options = settings.repeat, settings.paranoid, settings.gather or bool(problem.expected)
-        pending[number] = Task(problem.program.manifest, library, case.grid, problem.scalars, problem.sources, *options)
+        keep = settings.gather or bool(problem.expected)
+        pending[number] = Task(problem.program.manifest, library, case.grid, problem.scalars, problem.sources, keep)
     for _ in range(_MAX_LAUNCHES):
         if not pending:
             break
         # The cache, unlike the temporary folder, is usually visible from every node of a cluster.
         with tempfile.TemporaryDirectory(prefix="job-", dir=cache_folder()) as folder:
-            job = Job(Path(folder), toolchain.compiler, cases[next(iter(pending))].ranks, dict(pending))
-            finished, failure = _launch(job, settings, toolchain)
+            job = Job(Path(folder), toolchain.compiler, settings, cases[next(iter(pending))].ranks, dict(pending))
+            finished, failure = _launch(job, toolchain)
             for number in finished:
                 del pending[number]
                 results = [job.load_result(number, rank) for rank in range(cases[number].ranks)]
                 _judge(outcomes[number], results, settings)
             if failure:
-                culprit = next(iter(pending), None)
-                outcomes[finished[-1] if culprit is None else culprit].faults.append(failure)
-                pending.pop(culprit or 0, None)
+                culprit = next(iter(pending)) if pending else finished[-1]
+                outcomes[culprit].faults.append(failure)
+                pending.pop(culprit, None)
     for number in pending:
         outcomes[number].faults.append(f"not run, after {_MAX_LAUNCHES} other cases crashed or hung")
     return outcomes
@@ -126,9 +116,10 @@ def _build_all(programs: set[Program], settings: Settings, toolchain: Toolchain)
         return dict(zip(programs, pool.map(build, programs), strict=True))
 
 
-def _launch(job: Job, settings: Settings, toolchain: Toolchain) -> tuple[list[int], str]:
+def _launch(job: Job, toolchain: Toolchain) -> tuple[list[int], str]:
     """The tasks that finished, and what went wrong after them."""
     job.save()
+    settings = job.settings
     command = [sys.executable, "-P", "-m", "mpiopt.runner.worker", str(job.folder)]
     if settings.sanitize:
         command = ["env", *map("=".join, sanitizer_environment(job.compiler).items()), *command]
@@ -155,7 +146,7 @@ def _launch(job: Job, settings: Settings, toolchain: Toolchain) -> tuple[list[in
             return finished, ""
         what = f"no answer in {settings.timeout:g} s" if status is None else f"the job ended with status {status}"
         ranks = _ranks_of(job.tasks[waiting[0]]) if waiting else range(0)
-        return finished, "\n  ".join([what, *_whereabouts(job, ranks), *log.splitlines()])
+        return finished, "\n  ".join([what, *_describe_ranks(job, ranks), *log.splitlines()])
 
 
 def _ranks_of(task: Task) -> range:
@@ -167,12 +158,8 @@ def _excerpt(log: Path) -> str:
     return "\n".join(line for line in lines if line.strip("-= "))[:_LOG_CHARACTERS]
 
 
-def _whereabouts(job: Job, ranks: range) -> Iterator[str]:
-    def where(rank: int) -> str:
-        call = job.where(rank).read_bytes().split(b"\0")[0].decode() if job.where(rank).exists() else "starting"
-        return _OUTSIDE_MPI.get(call, f"in {call}")
-
-    for place, group in groupby(ranks, where):
+def _describe_ranks(job: Job, ranks: range) -> Iterator[str]:
+    for place, group in groupby(ranks, lambda rank: whereabouts(job.where(rank))):
         first, *others = group
         yield f"ranks {first}-{others[-1]}: {place}" if others else f"rank {first}: {place}"
 

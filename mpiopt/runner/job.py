@@ -12,11 +12,23 @@ from mpiopt.runner.distribution import Grid
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.inputs import Source
 from mpiopt.runner.manifest import Manifest, Scalars
+from mpiopt.runner.probe import Traffic
 from mpiopt.runner.toolchain import Compiler
-from mpiopt.runner.traffic import Traffic
 
-WHERE_BYTES = 64
-"""The size of a rank's `where` file, in which probe.c keeps the name of the MPI call that the rank is in."""
+
+@dataclass(frozen=True)
+class Settings:
+    repeat: int = 0
+    """Timed calls, after the first."""
+    timeout: float = 60
+    """Seconds for each case."""
+    paranoid: bool = False
+    """Make sends synchronous, and also call again, and on a new communicator with no workspace."""
+    interleave: bool = False
+    """Take turns among the timed calls of the cases on one grid, so that they share the machine's drift."""
+    sanitize: bool = False
+    gather: bool = False
+    """Return the whole of each output."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +38,6 @@ class Task:
     grid: Grid
     scalars: Scalars
     sources: Mapping[str, Source]
-    repeat: int
-    paranoid: bool
     keep_outputs: bool
 
 
@@ -44,6 +54,7 @@ class RankResult:
 class Job:
     folder: Path
     compiler: Compiler
+    settings: Settings
     ranks: int
     tasks: Mapping[int, Task]
 

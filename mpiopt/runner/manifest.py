@@ -53,8 +53,9 @@ def evaluate_formula(formula: str | int, scalars: Scalars) -> int:
                 return (min if name == "min" else max)(map(value, operands))
         raise RunError(f"cannot evaluate '{ast.unparse(node)}' in the manifest's formula '{formula}'")
 
+    text = str(formula)
     try:
-        return math.ceil(scalars[formula] if formula in scalars else value(ast.parse(str(formula), mode="eval").body))
+        return math.ceil(scalars[text] if text in scalars else value(ast.parse(text, mode="eval").body))
     except (SyntaxError, ZeroDivisionError) as error:
         raise RunError(f"cannot evaluate the manifest's formula '{formula}': {error}") from None
 

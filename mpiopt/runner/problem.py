@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
 
 from mpiopt.runner.check import TOLERANCES, Expected
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.errors import RunError
 from mpiopt.runner.inputs import Source, Uniform, open_npy, read_whole
-from mpiopt.runner.interpreter.core import UndefinedBehaviour, evaluate
+from mpiopt.runner.interpreter.core import UndefinedBehaviour, element_dtype, evaluate
 from mpiopt.runner.manifest import Argument, Manifest, Scalars, evaluate_formula
 from mpiopt.runner.program import Program
 
@@ -27,6 +29,8 @@ Reference = Callable[..., Sequence[ArrayLike]]
 _DEFAULT_SIZES = {2: (211, 157, 101, 131, 67), 3: (43, 37, 29, 31, 23), 4: (17, 13, 11, 19, 7)}
 _DEFAULT_INTEGER, _DEFAULT_FLOAT = 5, 0.125
 _SIGNED, _POSITIVE = (-1.0, 1.0), (0.25, 1.0)
+_BYTES_TO_CHECK_AN_ELEMENT = 40  # itself, temporaries, and the comparison in f64
+_ONLY_MOVING = ("func", "linalg", "scf", "sdy", "shard", "tensor")  # the ops in their bodies do the computing
 _NOISE_TRIALS, _NOISE_MARGIN = 3, 8
 
 
@@ -104,10 +108,11 @@ def _stored_shapes(manifest: Manifest, values: Mapping[str, Value]) -> dict[Argu
 def _checked_scalar(argument: Argument, value: Value) -> int | float:
     if isinstance(value, Uniform | Path) or np.ndim(value):
         raise RunError(f"{argument.name} is a {argument.kind}, and not an array")
-    number: int | float = argument.dtype.cast(value).item() if abs(value) < 2**64 or argument.dtype.is_float else 0
+    number: int | float = np.asarray(value, object).item()
     if argument.dtype.is_float:
-        return float(value)
-    if number != value or (argument.kind == "size" and number < 0):
+        return float(number)
+    fits = abs(number) < 2**64 and argument.dtype.cast(number).item() == number
+    if not fits or (argument.kind == "size" and number < 0):
         raise RunError(f"{value} is not a value for the {argument.kind} {argument.name}, of type {argument.dtype.name}")
     return int(number)
 
@@ -131,6 +136,22 @@ def choose_scalars(manifest: Manifest, values: Mapping[str, Value]) -> dict[str,
         if shape != (wanted := array.global_shape(scalars)):
             raise RunError(f"the input for {array.name} has the shape {shape}, but {list(array.shape)} is {wanted}")
     return scalars
+
+
+def _loosest_tolerance(module: ModuleOp) -> float:
+    """That of the narrowest float that the program rounds to: no output is more exact than what it is made from."""
+    computing = (op for op in module.walk() if op.dialect_name() not in _ONLY_MOVING)
+    dtypes = (element_dtype(result.type) for op in computing for result in op.results)
+    return max((TOLERANCES.get(dtype.name, 0) for dtype in dtypes if dtype), default=0)
+
+
+def _require_memory(manifest: Manifest, scalars: Scalars) -> None:
+    need = _BYTES_TO_CHECK_AN_ELEMENT * sum(math.prod(array.global_shape(scalars)) for array in manifest.arrays)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if need > memory:
+        sizes = f"about {need / 2**30:,.0f} GiB, and this machine has {memory / 2**30:,.0f}"
+        hint = "check at smaller sizes, and run these with --no-check, where each rank holds only its tiles"
+        raise RunError(f"the sequential reference holds every array in one process, which needs {sizes}", hint)
 
 
 def _random_range(array: Argument, floats: tuple[float, float], integers: tuple[int, int]) -> tuple[float, float]:
@@ -157,13 +178,14 @@ def pose(
     """
     manifest = program.manifest
     scalars = choose_scalars(manifest, values)
+    if check:
+        _require_memory(manifest, scalars)
     inputs = [array for array in manifest.arrays if array.read or array.name in manifest.inputs]
     given = {name: v if isinstance(v, Uniform | Path) else np.asarray(v) for name, v in values.items()}
     random = [array.dtype for array in inputs if array.name not in given]
     extents = sorted({evaluate_formula(e, scalars) for array in manifest.arrays for e in array.shape} - {0}) or [1]
     reference = reference or (lambda *arguments: evaluate(program.module, manifest.function, arguments))
-    # An output is no more exact than the f32 that it may have been computed from.
-    floor = TOLERANCES["f32"] if any(array.dtype.name == "f32" for array in inputs) else 0
+    floor = _loosest_tolerance(program.module)
 
     def attempt(floats: tuple[float, float], integers: tuple[int, int]) -> Problem:
         sources = {a.name: given.get(a.name, Uniform(*_random_range(a, floats, integers), seed)) for a in inputs}
@@ -194,4 +216,4 @@ def pose(
 
 
 def _not_finite(problem: Problem) -> int:
-    return sum(math.prod(e.values.shape) - int(np.isfinite(e.values).sum()) for e in problem.expected.values())
+    return sum(int(np.count_nonzero(~np.isfinite(e.values))) for e in problem.expected.values())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from xdsl.dialects.builtin import ModuleOp
 
+from mpiopt.ir.pass_manager import run_passes
 from mpiopt.runner.errors import RunError
 from mpiopt.runner.manifest import Manifest
 
@@ -32,9 +33,7 @@ def compile_program(module: ModuleOp, name: str, pipeline: KernelPipeline, kerne
     from mpiopt.targets import kernel_file
 
     lowered = module.clone()
-    for original, copy in zip(module.walk(), lowered.walk(), strict=True):
-        copy.location = original.location
-    pipeline.run(lowered)
+    run_passes(lowered, [pipeline])
     manifests = [Manifest.from_json(manifest) for manifest in kernel_file.manifests(lowered)]
     chosen = [manifest for manifest in manifests if kernel in ("", manifest.function, manifest.symbol)]
     if len(chosen) != 1:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import math
-import mmap
 import os
 import signal
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,9 +21,9 @@ from mpiopt.runner.distribution import Grid, Tile
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.errors import RunError
 from mpiopt.runner.inputs import read_tile
-from mpiopt.runner.job import WHERE_BYTES, Job, RankResult, Task
+from mpiopt.runner.job import Job, RankResult, Task
 from mpiopt.runner.launch import end_with_parent
-from mpiopt.runner.traffic import Traffic
+from mpiopt.runner.probe import Probe
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -32,7 +32,6 @@ _GUARD_BYTES = 512
 _CANARY = 0x7F  # a huge number in every type, so that a read beyond a buffer also shows
 _POISONS = (0xFF, 0x7B)  # two, since either could be some element's right value
 _MALLOC_ALIGNMENT = 16
-_Observer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
 _process = ctypes.CDLL(None)
 
 
@@ -62,8 +61,8 @@ def _same_bits(one: Array, other: Array) -> bool:
 class Trial:
     """One task on one rank: its buffers, and what has been seen of its calls."""
 
-    def __init__(self, task: Task, kernel: LoadedKernel, comm: MPI.Cartcomm, where: mmap.mmap) -> None:
-        self.task, self.kernel, self.where, self.result = task, kernel, where, RankResult()
+    def __init__(self, task: Task, kernel: LoadedKernel, comm: MPI.Cartcomm, probe: Probe) -> None:
+        self.task, self.kernel, self.probe, self.result = task, kernel, probe, RankResult()
         self.scalars = task.manifest.local_scalars(task.scalars, place_in(comm))
         self.buffers = {"the workspace": Guarded(kernel.workspace_bytes(self.scalars))}
         self.inputs: dict[str, Array] = {}
@@ -76,18 +75,6 @@ class Trial:
             if name in task.sources:
                 self.inputs[name] = array.dtype.encode(read_tile(task.sources[name], array, tile))
 
-    @contextmanager
-    def _watched(self, traffic: Traffic | None) -> Iterator[None]:
-        observer = traffic and _Observer(lambda call, *moved: traffic.record(call.decode(), *moved))
-        probe, where = ctypes.CDLL(str(self.task.library)).mpiopt_probe, ctypes.c_char.from_buffer(self.where)
-        probe(ctypes.byref(where), observer, self.task.paranoid)
-        for buffer in self.buffers.values():
-            buffer.tell_sanitizer("poison")
-        yield
-        for buffer in self.buffers.values():
-            buffer.tell_sanitizer("unpoison")
-        probe(ctypes.byref(where), None, False)
-
     def call(self, comm: MPI.Cartcomm, number: int, label: str, *, with_workspace: bool = True) -> float:
         """Call the kernel on fresh inputs, note what went wrong, and return the seconds that it took."""
         for name, buffer in self.buffers.items():
@@ -97,14 +84,16 @@ class Trial:
                 buffer.bytes[:] = _POISONS[number % len(_POISONS)]
         workspace = self.buffers["the workspace"].bytes
         function = self.kernel.bind(comm, self.tiles, self.scalars, workspace if with_workspace else workspace[:0])
-        with self._watched(None if number else self.result.traffic):
+        for buffer in self.buffers.values():
+            buffer.tell_sanitizer("poison")
+        comm.Barrier()  # a rank that waits here for a hung one is still noted as having returned
+        with self.probe.watching(self.task.library, None if number else self.result.traffic):
             comm.Barrier()
-            self.where[:2] = b"\0\0"
             start = time.perf_counter()
             function()
             seconds = time.perf_counter() - start
-            self.where.seek(0)
-            self.where.write(b"returned\0")
+        for buffer in self.buffers.values():
+            buffer.tell_sanitizer("unpoison")
         self._inspect(label)
         return seconds
 
@@ -121,15 +110,18 @@ class Trial:
             self.result.outputs[label] = {name: tile.copy() for name, tile in outputs.items()}
 
 
-def perform(trial: Trial, comm: MPI.Cartcomm) -> RankResult:
-    trial.call(comm, 0, "")
-    trial.result.seconds = [trial.call(comm, 1 + i, ", on a later call") for i in range(trial.task.repeat)]
-    if trial.task.paranoid:
+def perform(trials: Collection[Trial], comm: MPI.Cartcomm, job: Job) -> None:
+    """Make each trial's calls, taking the trials in turn."""
+    for trial in trials:
+        trial.call(comm, 0, "")
+    for number in range(job.settings.repeat):
+        for trial in trials:
+            trial.result.seconds.append(trial.call(comm, 1 + number, ", on a later call"))
+    for trial in trials if job.settings.paranoid else ():
         trial.call(comm, 1, ", on a later call")
         fresh = comm.Create_cart(comm.dims, reorder=False)  # it may get the handle of the one freed last
         trial.call(fresh, 2, ", on a new communicator with no workspace", with_workspace=False)
         fresh.Free()
-    return trial.result
 
 
 def _join_world(job: Job) -> MPI.Intracomm:
@@ -153,19 +145,19 @@ def serve(job: Job) -> None:
     world = _join_world(job)
     from mpi4py import MPI
 
-    job.where(world.rank).write_bytes(b"starting".ljust(WHERE_BYTES, b"\0"))
-    with job.where(world.rank).open("r+b") as file:
-        where = mmap.mmap(file.fileno(), WHERE_BYTES)
+    probe = Probe(job.where(world.rank), synchronous=job.settings.paranoid)
     comms: dict[Grid, MPI.Cartcomm] = {
         grid: world.Create_cart(grid, reorder=False) for grid in dict.fromkeys(task.grid for task in job.tasks.values())
     }
-    kernels: dict[tuple[Path, str], LoadedKernel] = {}
-    for number, task in job.tasks.items():
-        if not (comm := comms[task.grid]):
+    load = cache(LoadedKernel)
+    for _, group in groupby(job.tasks.items(), lambda entry: entry[1].grid if job.settings.interleave else entry[0]):
+        tasks = dict(group)
+        if not (comm := comms[next(iter(tasks.values())).grid]):
             break
-        if (key := (task.library, task.manifest.symbol)) not in kernels:
-            kernels[key] = LoadedKernel(task.manifest, task.library)
-        job.save_result(number, world.rank, perform(Trial(task, kernels[key], comm, where), comm))
+        trials = {n: Trial(task, load(task.manifest, task.library), comm, probe) for n, task in tasks.items()}
+        perform(trials.values(), comm, job)
+        for number in tasks:
+            job.save_result(number, world.rank, trials.pop(number).result)
         comm.Barrier()  # so that a crash in the next task is not taken for one in this
     everyone = world.Ibarrier()
     while not everyone.Test():

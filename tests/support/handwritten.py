@@ -34,7 +34,7 @@ def scale_source(then: str = "", c_type: str = "double") -> str:
     #include <mpi.h>
     #include <stdint.h>
     #include <stdlib.h>
-    void f_mpi({c_type} *x, {c_type} *y, int64_t N, {c_type} alpha, MPI_Fint handle, uint8_t *workspace, int64_t size) {{
+    void f_mpi({c_type} *x, {c_type} *y, int64_t N, {c_type} alpha, MPI_Fint handle, uint8_t *space, int64_t size) {{
       MPI_Comm comm = MPI_Comm_f2c(handle);
       int rank, ranks;
       MPI_Comm_rank(comm, &rank), MPI_Comm_size(comm, &ranks);

@@ -14,8 +14,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mpiopt.runner.batch import Case, Outcome, Settings, run_cases
+from mpiopt.runner.batch import Case, Outcome, run_cases
 from mpiopt.runner.inputs import Uniform
+from mpiopt.runner.job import Settings
 from mpiopt.runner.problem import Reference, Value, pose
 from mpiopt.runner.program import Program, compile_program
 
@@ -27,8 +28,9 @@ QUICK_FLAGS = ("-O1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off")
 
 def compiled(source: str | Path, name: str = "", *, kernel: str = "", cflags=QUICK_FLAGS, **options) -> Program:
     """A program from its text or its file. `options` are those of `KernelPipeline`."""
-    from mpiopt.ir.parser import parse_module
     from mpiopt.transforms.pipeline import KernelPipeline
+
+    from mpiopt.ir.parser import parse_module
 
     text, filename = (source.read_text(), source.name) if isinstance(source, Path) else (source, "<test>")
     program = compile_program(parse_module(text, name or filename), name or filename, KernelPipeline(**options), kernel)

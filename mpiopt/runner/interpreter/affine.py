@@ -46,7 +46,8 @@ def value_of(expression: AffineExpr, dims: Sequence[Array], symbols: Sequence[Ar
 
 def _over_results(pick: np.ufunc) -> Rule:
     def rule(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-        assert isinstance(map := attribute(op, "map"), AffineMapAttr)
+        map = attribute(op, "map")
+        assert isinstance(map, AffineMapAttr)
         dims, symbols = operands[: map.data.num_dims], operands[map.data.num_dims :]
         return [reduce(pick, (value_of(result, dims, symbols) for result in map.data.results))]
 

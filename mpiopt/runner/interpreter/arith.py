@@ -82,7 +82,9 @@ FUNCTIONS: dict[str, Function] = {
     "arith.remui": _on(unsigned, np.remainder),
     "arith.select": np.where,
 }
-DIVISIONS = {f"arith.{name}" for name in "divsi divui floordivsi ceildivsi ceildivui remsi remui".split()}
+DIVISIONS = {f"arith.{name}" for name in ["divsi", "divui", "floordivsi", "ceildivsi", "ceildivui", "remsi", "remui"]}
+
+_SIGNED_CASTS = ("extf", "truncf", "extsi", "trunci", "sitofp", "fptosi", "index_cast")
 
 # In the order of their predicates' numbers.
 _INTEGER_COMPARISONS = [
@@ -150,8 +152,8 @@ def _extended(view: Callable[[Array], Array], function: Function) -> Rule:
 RULES: dict[str, Rule] = {
     **elementwise(FUNCTIONS),
     **{name: division(FUNCTIONS[name]) for name in DIVISIONS},
-    **{f"arith.{name}": cast(signed) for name in "extf truncf extsi trunci sitofp fptosi index_cast".split()},
-    **{f"arith.{name}": cast(unsigned) for name in "extui uitofp fptoui index_castui".split()},
+    **{f"arith.{name}": cast(signed) for name in _SIGNED_CASTS},
+    **{f"arith.{name}": cast(unsigned) for name in ["extui", "uitofp", "fptoui", "index_castui"]},
     "arith.constant": lambda interpreter, op, operands: [constant(attribute(op, "value"), op)],
     "arith.cmpi": lambda interpreter, op, operands: [compare_integers(integer(op, "predicate"), *operands)],
     "arith.cmpf": _compare_floats,

@@ -44,14 +44,14 @@ class UndefinedBehaviour(CompileError):
 
 
 @cache
-def _element_dtype(type: Attribute) -> DType | None:
+def element_dtype(type: Attribute) -> DType | None:
     spelling = str(type.element_type if isinstance(type, TensorType) else type)
     return DTYPES.get(_SPELLINGS.get(spelling, spelling))
 
 
 def dtype_of(type: Attribute, where: Operation | None = None) -> DType:
     """The element type of a scalar or tensor type."""
-    if dtype := _element_dtype(type):
+    if dtype := element_dtype(type):
         return dtype
     raise CompileError(f"the reference interpreter has no values of type {type}", where)
 
@@ -155,7 +155,7 @@ class Interpreter:
                 raise CompileError(f"the reference interpreter has no rule for '{op.name}'", op)
             results = rule(self, op, [self.values[operand] for operand in op.operands])
             for result, value in zip(op.results, results, strict=True):
-                dtype = _element_dtype(result.type)
+                dtype = element_dtype(result.type)
                 self.values[result] = dtype.cast(value) if dtype else np.asarray(value)
 
     def require(self, holds: ArrayLike, op: Operation, otherwise: str) -> None:

@@ -9,9 +9,9 @@ from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import arith
 from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, elementwise
 
-_TOTAL = "add sub mul and or xor shl shrs shru maxs maxu mins minu".split()
-_DIVISIONS = "divs divu rems remu ceildivs ceildivu floordivs".split()
-_PREDICATES = "eq ne slt sle sgt sge ult ule ugt uge".split()
+_TOTAL = ["add", "sub", "mul", "and", "or", "xor", "shl", "shrs", "shru", "maxs", "maxu", "mins", "minu"]
+_DIVISIONS = ["divs", "divu", "rems", "remu", "ceildivs", "ceildivu", "floordivs"]
+_PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]
 
 
 def _compare(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:

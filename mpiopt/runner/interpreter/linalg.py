@@ -13,8 +13,8 @@ from mpiopt.runner.interpreter.core import Interpreter, Rule, dtype_of, integer
 from mpiopt.runner.interpreter.nest import Body, Nest, takes_lanes
 
 _COMBINERS = {
-    f"arith.{name}"
-    for name in "addf mulf maximumf minimumf maxnumf minnumf addi muli andi ori xori maxsi minsi maxui minui".split()
+    *(f"arith.{name}f" for name in ("add", "mul", "maximum", "minimum", "maxnum", "minnum")),
+    *(f"arith.{name}i" for name in ("add", "mul", "and", "or", "xor", "maxs", "mins", "maxu", "minu")),
 }
 _SUMS_OF_PRODUCTS = {("arith.addf", "arith.mulf"), ("arith.addi", "arith.muli")}
 

@@ -32,7 +32,7 @@ def _integer_power(base: Array, exponent: Array) -> Array:
 
 
 def _leading_zeros(x: Array) -> Array:
-    smeared = unsigned(x).astype(np.uint64)
+    smeared: Array = unsigned(x).astype(np.uint64)
     for shift in (1, 2, 4, 8, 16, 32):
         smeared = smeared | smeared >> shift
     return np.asarray(width(x) - np.bitwise_count(smeared))

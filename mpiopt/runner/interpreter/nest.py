@@ -39,6 +39,11 @@ def _tree(function: arith.Function, terms: Array, axes: Sequence[int]) -> Array:
     return terms
 
 
+def view_of(array: Array, axes: Sequence[slice | None]) -> Array:
+    """A view even of an array with no axes, where plain indexing would give a copy."""
+    return array[tuple(axes)] if axes else array
+
+
 def _loops_of(access: Access) -> list[int]:
     return [index.position for index in access if isinstance(index, AffineDimExpr)]
 
@@ -162,9 +167,9 @@ class Nest:
         loops = _loops_of(self.accesses[number])
         if len(set(loops)) < len(self.accesses[number]):
             return None
-        part = self.operands[number][*(slice(box[loop].start, box[loop].stop) for loop in loops), ...]
+        part = view_of(self.operands[number], [slice(box[loop].start, box[loop].stop) for loop in loops])
         in_order = part.transpose(sorted(range(len(loops)), key=loops.__getitem__))
-        return in_order[*(slice(None) if loop in loops else None for loop in range(len(box))), ...]
+        return view_of(in_order, [slice(None) if loop in loops else None for loop in range(len(box))])
 
     def _indices(self, number: int, box: Box) -> tuple[Array, ...]:
         point = self._point(box)

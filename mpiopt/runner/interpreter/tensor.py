@@ -12,12 +12,13 @@ from xdsl.ir import Operation
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import arith
 from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, dtype_of, integer, integers, mixed
-from mpiopt.runner.interpreter.nest import takes_lanes
+from mpiopt.runner.interpreter.nest import takes_lanes, view_of
 
 
 def _declared_shape(op: Operation) -> tuple[int, ...]:
     """Negative where it is dynamic."""
-    assert isinstance(type := op.results[0].type, TensorType)
+    type = op.results[0].type
+    assert isinstance(type, TensorType)
     return type.get_shape()
 
 
@@ -42,7 +43,8 @@ def _cast(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) ->
 
 
 def _collapse_shape(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    assert isinstance(groups := attribute(op, "reassociation"), ArrayAttr)
+    groups = attribute(op, "reassociation")
+    assert isinstance(groups, ArrayAttr)
     return [operands[0].reshape([math.prod(operands[0].shape[axis] for axis in integers(group)) for group in groups])]
 
 
@@ -55,7 +57,7 @@ def _window(interpreter: Interpreter, op: Operation, whole: Array, dynamic: Iter
         last = offset + (size - 1) * stride
         inside = 0 <= offset < extent and 0 <= last < extent
         interpreter.require(inside, op, f"reaches from {offset} to {last} on an axis of {extent}")
-    corner = whole[*(slice(offset, None) for offset in offsets), ...]
+    corner = view_of(whole, [slice(offset, None) for offset in offsets])
     steps = [stride * step for stride, step in zip(strides, whole.strides, strict=True)]
     return np.lib.stride_tricks.as_strided(corner, sizes, steps)
 

@@ -26,9 +26,9 @@ FAULTS = {
     "an element left unwritten": ("y[0] = before;", "y[0] is nan"),
     "a changed input": ("x[0] = 0;", "changed the input x"),
     "a write past a tile": ("y[N] = 0;", "wrote outside y"),
-    "a write past the workspace": ("if (size) workspace[size] = 0;", "wrote outside the workspace"),
+    "a write past the workspace": ("if (size) space[size] = 0;", "wrote outside the workspace"),
     "stale state": ("static int calls; y[0] += calls++;", "on a later call"),
-    "a need for the workspace": ("y[0] += !workspace;", "with no workspace"),
+    "a need for the workspace": ("y[0] += !space;", "with no workspace"),
     "bad C": ("syntax error", "error"),
 }
 

@@ -40,7 +40,7 @@ func.func @elements(%x: !m, %k: index) -> (!m, tensor<2xf64>, tensor<?x3xf64>, t
   %c9 = arith.constant 9 : index
   %g = tensor.generate %c9 {
   ^bb0(%i: index):
-    %0 = affine.apply affine_map<(i)[k] -> ((i - 5) floordiv 2 + (i - 4) mod 3 * 10 + (i - 6) ceildiv 4 * k)>(%i)[%k]
+    %0 = affine.apply affine_map<(i)[k] -> ((i - 5) floordiv 2 + (i - 4) mod 3 * 10 + (i - 6) ceildiv 4 * 3 + k)>(%i)[%k]
     %1 = affine.max affine_map<(i, j) -> (i, j - 3)>(%0, %i)
     %2 = affine.min affine_map<(i) -> (i, 18)>(%1)
     %3:2 = affine.delinearize_index %i into (%k) : index, index

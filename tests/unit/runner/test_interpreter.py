@@ -16,6 +16,8 @@ from mpiopt.runner.interpreter.core import Interpreter, UndefinedBehaviour, dtyp
 
 FLOATS, INTEGERS = ("f64", "f32", "f16", "bf16"), ("i1", "i8", "i16", "i64")
 FLOAT_EDGES = [0.0, -0.0, 1.0, -1.5, 2.5, 0.1, 1e-6, 1e-39, 259.0, -7e4, np.inf, -np.inf, np.nan]
+FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true"
+LOWERABLE_EXAMPLES = ("jacobi_2d", "heat_3d", "cg", "softmax_f32", "layer_norm", "mlp")
 EXACT_MATH = "absf ceil floor round roundeven trunc sqrt"
 ROUNDED_MATH = "acos asinh atan cbrt cos erf erfc exp exp2 expm1 log log1p log2 rsqrt sin tan tanh"
 
@@ -48,16 +50,16 @@ def scalar_ops():
         return (b >= 0) & (b < 8 * a.itemsize)
 
     for t in FLOATS:
-        for name in "addf subf mulf divf remf maximumf minimumf maxnumf minnumf".split():
+        for name in ["addf", "subf", "mulf", "divf", "remf", "maximumf", "minimumf", "maxnumf", "minnumf"]:
             yield f"arith.{name} %0, %1 : {t}", [t, t], [t], None, 0
-        for other in set(FLOATS[:2]) - {t, "f32" if t == "f64" else ""}:
+        for other in FLOATS[: min(2, FLOATS.index(t))]:
             yield f"arith.extf %0 : {t} to {other}", [t], [other], None, 0
             yield f"arith.truncf %0 : {other} to {t}", [other], [t], None, 0
         yield f"arith.fptosi %0 : {t} to i16", [t], ["i16"], lambda a: abs(a) < 300, 0
         yield f"arith.fptoui %0 : {t} to i8", [t], ["i8"], lambda a: (a >= 0) & (a < 256), 0
         for name, source in itertools.product(("sitofp", "uitofp"), ("i1", "i16")):
             yield f"arith.{name} %0 : {source} to {t}", [source], [t], None, 0
-    for predicate in "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split():
+    for predicate in FLOAT_PREDICATES.split():
         yield f"arith.cmpf {predicate}, %0, %1 : f32", ["f32"] * 2, ["i1"], None, 0
     for names, tolerance in ((EXACT_MATH, 0), (ROUNDED_MATH, 1e-14)):
         yield from ((f"math.{name} %0 : f64", ["f64"], ["f64"], None, tolerance) for name in names.split())
@@ -65,15 +67,15 @@ def scalar_ops():
     yield "math.fma %0, %1, %2 : f32", ["f32"] * 3, ["f32"], None, 0
     yield "arith.bitcast %0 : bf16 to i16", ["bf16"], ["i16"], np.isfinite, 0
     for t in INTEGERS:
-        for name in "addi subi muli andi ori xori maxsi minsi maxui minui".split():
+        for name in ["addi", "subi", "muli", "andi", "ori", "xori", "maxsi", "minsi", "maxui", "minui"]:
             yield f"arith.{name} %0, %1 : {t}", [t, t], [t], None, 0
-        for predicate in "eq ne slt sle sgt sge ult ule ugt uge".split():
+        for predicate in ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"]:
             yield f"arith.cmpi {predicate}, %0, %1 : {t}", [t, t], ["i1"], None, 0
         for name in ("trunci",) if t == "i64" else ("extsi", "extui"):
             yield f"arith.{name} %0 : {t} to i32", [t], ["i32"], None, 0
     yield "arith.trunci %0 : i8 to i1", ["i8"], ["i1"], None, 0
     for t in ("i8", "i64"):
-        for name in "divsi divui remsi remui floordivsi ceildivsi ceildivui".split():
+        for name in ["divsi", "divui", "remsi", "remui", "floordivsi", "ceildivsi", "ceildivui"]:
             yield f"arith.{name} %0, %1 : {t}", [t, t], [t], divides, 0
         yield from ((f"arith.{name} %0, %1 : {t}", [t, t], [t], shifts, 0) for name in ("shli", "shrsi", "shrui"))
         yield from ((f"math.{name} %0 : {t}", [t], [t], None, 0) for name in ("absi", "ctlz", "cttz", "ctpop"))
@@ -114,7 +116,7 @@ def random_argument(type, random, extents):
     ("path", "extents"),
     [
         (Path(__file__).with_name("programs.mlir"), (5, 7, 4)),
-        *((EXAMPLES / f"{name}.mlir", (6, 6, 6)) for name in "jacobi_2d heat_3d cg softmax_f32 layer_norm mlp".split()),
+        *((EXAMPLES / f"{name}.mlir", (6, 6, 6)) for name in LOWERABLE_EXAMPLES),
     ],
     ids=lambda value: getattr(value, "stem", ""),
 )
