@@ -8,15 +8,17 @@ in `CALL`, from which both the C and the LLVM lowering are derived. There `x` is
 """
 
 from abc import ABC
+from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import I32, I64, DenseArrayBase, IntegerAttr, MemRefType, i32
+from xdsl.dialects.builtin import I32, I64, DenseArrayBase, DictionaryAttr, IntegerAttr, MemRefType, NoneAttr, i32
 from xdsl.ir import Dialect
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
 from xdsl.traits import NoMemoryEffect
 
 from mpiopt.ir.diagnostics import CompileError
-from mpiopt.ir.dialects.mpi import CommType, ReductionName, WithReduction
+from mpiopt.ir.dialects._common import integers
+from mpiopt.ir.dialects.mpi import CommSplitOp, CommType, ReductionName, WithReduction
 
 GROUP = "mpix.group"
 """Marks an `mpi.comm_split` as always making the same groups, so that it is run once and its result kept.
@@ -24,11 +26,40 @@ GROUP = "mpix.group"
 The value is a dictionary: the ranks form a grid of that `shape`, and a group's members differ only along `axes`.
 """
 
+MAX_GRID_RANK = 8
+"""MPIOPT_MAX_GRID_RANK of the C helpers."""
+
 _COUNTS = MemRefType.constr(i32)
+
+
+def group_of(op: CommSplitOp) -> tuple[Sequence[int], Sequence[int]] | None:
+    """The grid's shape and the group's axes, if the split is marked with them."""
+    if (mark := op.attributes.get(GROUP)) is None:
+        return None
+    entries = [mark.data.get(key) for key in ("shape", "axes")] if isinstance(mark, DictionaryAttr) else []
+    lists = [integers(entry) for entry in entries if isinstance(entry, DenseArrayBase)]
+    if len(lists) == 2 and len(lists[0]) <= MAX_GRID_RANK and op.retval is None:
+        shape, axes = lists
+        if len(set(axes).intersection(range(len(shape)))) == len(axes):
+            return shape, axes
+    raise CompileError(f"'{GROUP}' takes a grid's shape and distinct axes of it, on a split with no return code", op)
+
+
+def parse_call(call: str) -> tuple[str, list[tuple[str, str]]]:
+    """The function's name and its arguments: `count(x)` gives ("count", "x"), and `x` gives ("", "x")."""
+    function, _, rest = call.partition("(")
+    arguments = (argument.rstrip(")").rpartition("(") for argument in rest.split(", "))
+    return function, [(taken, name) for taken, _, name in arguments if name]
 
 
 class CallOp(IRDLOperation, ABC):
     CALL: ClassVar[str]
+
+    def verify_(self) -> None:
+        for buffer in self.operand_types:
+            if isinstance(buffer, MemRefType) and not isinstance(buffer.layout, NoneAttr):
+                raise CompileError(f"'{self.name}' takes dense buffers, not {buffer}", self)
+        super().verify_()
 
 
 _OPERANDS = "`(` operands `)` attr-dict `:` type(operands)"
@@ -167,8 +198,8 @@ class GridSizeOp(IRDLOperation):
     assembly_format = "`(` $comm `)` `axis` $axis `of` $shape attr-dict"
 
     def verify_(self) -> None:
-        if not 0 <= self.axis.value.data < len(self.shape):
-            raise CompileError(f"the grid has no axis {self.axis.value.data}", self)
+        if not 0 <= self.axis.value.data < len(self.shape) <= MAX_GRID_RANK:
+            raise CompileError(f"expected an axis of a grid that has at most {MAX_GRID_RANK}", self)
 
 
 CALLS = (BcastOp, ReduceOp, ReduceScatterOp, AllGatherVOp, GatherVOp, ScatterVOp, AllToAllVOp, RecvAnyOp)

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import IntegerType, bf16, f16, f32, f64, i1, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError, warn
-from mpiopt.ir.dialects import emitc, mpi
+from mpiopt.ir.dialects import emitc, mpi, mpix
 from mpiopt.ir.passes import Pass
 from mpiopt.transforms.emitc.conversion import scalars
 from mpiopt.transforms.emitc.conversion.builder import Index
@@ -114,6 +114,21 @@ def _message(function: str, c: Conversion, op: Operation) -> list[SSAValue]:
     if derived:
         c.perform("MPI_Type_free", [c.address(derived)])  # MPI keeps it for a transfer that is under way.
     return results
+
+
+def grid_arguments(c: Conversion, shape: Sequence[int]) -> list[SSAValue]:
+    """A grid's rank and its sizes, with 0 for one that is left to run time."""
+    return [c.integer(max(number, 0), i32) for number in (len(shape), *shape)]
+
+
+def _comm_split(c: Conversion, op: Operation) -> Sequence[SSAValue]:
+    """For the groups of a grid, a helper that caches them works out the members without the colour and key."""
+    assert isinstance(op, mpi.CommSplitOp)
+    if (group := mpix.group_of(op)) is None:
+        return _direct("MPI_Comm_split", MPI_COMM, c, op)
+    shape, axes = group
+    numbers = [c.integer(len(axes), i32), *grid_arguments(c, shape), *(c.integer(axis, i32) for axis in axes)]
+    return c.perform("mpiopt_group", [c.value(op.comm), *numbers], MPI_COMM)
 
 
 def _wait(c: Conversion, op: Operation) -> list[SSAValue]:
@@ -223,7 +238,7 @@ RULES: dict[str, Rule] = {
     "mpi.comm_world": lambda c, op: c.literal("MPI_COMM_WORLD", MPI_COMM),
     "mpi.comm_rank": partial(_direct, "MPI_Comm_rank", i32),
     "mpi.comm_size": partial(_direct, "MPI_Comm_size", i32),
-    "mpi.comm_split": partial(_direct, "MPI_Comm_split", MPI_COMM),
+    "mpi.comm_split": _comm_split,
     "mpi.barrier": partial(_direct, "MPI_Barrier", None),
     "mpi.send": partial(_message, "MPI_Send"),
     "mpi.recv": partial(_message, "MPI_Recv"),

@@ -17,7 +17,7 @@ from mpiopt.transforms.emitc.conversion.driver import Rule
 from mpiopt.transforms.emitc.conversion.prelude import convert
 
 _CONVERTED_WITH = {
-    **{dialect: dialect for dialect in ("arith", "func", "math", "memref", "mpi", "scf")},
+    **{dialect: dialect for dialect in ("arith", "func", "math", "memref", "mpi", "mpix", "scf")},
     "cf": "func",
     "index": "arith",
     "ub": "arith",

@@ -1,3 +1,3 @@
 """Conversion to the llvm dialect."""
 
-PASSES: tuple[str, ...] = ()
+PASSES: tuple[str, ...] = ("convert-to-llvm",)

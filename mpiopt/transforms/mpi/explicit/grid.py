@@ -25,6 +25,8 @@ class Grid:
     def __init__(self, op: shard.GridOp, prologue: Code, facts: dict[Hashable, object]) -> None:
         if 0 in op.sizes:
             raise CompileError(f"@{op.sym_name.data} has no ranks", op)
+        if len(op.sizes) > mpix.MAX_GRID_RANK:
+            raise CompileError(f"@{op.sym_name.data} has more than {mpix.MAX_GRID_RANK} axes", op)
         self.op = op
         self._code = prologue
         self._facts = facts

@@ -94,7 +94,7 @@ class Encoding:
 
     @property
     def _key(self) -> IntegerType | None:
-        """The integers that stand for floats in a maximum or minimum: in the same order, with NaN at the winning end."""
+        """In a maximum or minimum, floats become integers in the same order, with NaN at the winning end."""
         if self.kind in (Reduction.MAX, Reduction.MIN) and isinstance(accumulator := self._accumulator, AnyFloat):
             return IntegerType(accumulator.bitwidth)
         return None
