@@ -1,3 +1,3 @@
 """Stage 1: from linalg, tensor and StableHLO to the core."""
 
-PASSES: tuple[str, ...] = ()
+PASSES: tuple[str, ...] = ("import-kernel",)

@@ -1,0 +1,89 @@
+"""Handlers for `linalg`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import AnyFloat
+from xdsl.ir import SSAValue
+from xdsl.ir.affine import AffineDimExpr
+
+from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.dialects import linalg, math
+from mpiopt.ir.dialects.core import array_type, is_array
+from mpiopt.ir.dialects.core.builder import Point
+from mpiopt.ir.index import ZERO, within
+from mpiopt.transforms.frontend.importer import Handlers, Importer, Results
+from mpiopt.transforms.frontend.nest import Nest, Write, lower_nest
+from mpiopt.transforms.frontend.scalar_ops import apply_map
+
+HANDLERS = Handlers()
+
+
+def _extents(importer: Importer, op: linalg.StructuredOp) -> Point:
+    """The trip counts. An output's extent is preferred, so that results keep their destination's shape."""
+    extents = []
+    for sources in op.loop_sources():
+        *others, extent = (importer.shape(op.operands[operand])[axis] for operand, axis in sources)
+        importer.agree(others, [extent] * len(others), f"the operands of {op.name}", op)
+        extents.append(extent)
+    return tuple(extents)
+
+
+def _check_bounds(importer: Importer, op: linalg.StructuredOp, extents: Point) -> None:
+    """Indices such as those of a convolution must stay inside their operand. Like upstream, this tries two corners."""
+    for operand, map in zip(op.operands, op.maps(), strict=True):
+        derived = [axis for axis, result in enumerate(map.results) if not isinstance(result, AffineDimExpr)]
+        for corner in ([ZERO] * len(extents), [extent - 1 for extent in extents]) if derived else ():
+            at, shape = apply_map(map, corner), importer.shape(operand)
+            conditions = [c for axis in derived for c in within(at[axis], 0, shape[axis])]
+            importer.require_unless_empty(conditions, extents, f"{op.name} reaches outside an operand", op)
+
+
+@HANDLERS.of(linalg.StructuredOp)
+def _structured(importer: Importer, op: linalg.StructuredOp) -> Results:
+    extents, maps, builder = _extents(importer, op), op.maps(), importer.builder
+    _check_bounds(importer, op, extents)
+
+    def step(point: Point, targets: Sequence[SSAValue]) -> list[Write]:
+        places = [apply_map(map, point) for map in maps]
+        elements = [
+            builder.read(operand, place) if is_array(operand) else operand
+            for operand, place in zip((*importer.all(op.ins), *targets), places, strict=True)
+        ]
+        values = importer.run(op.body.block, elements)
+        return [Write(place, value) for place, value in zip(places[len(op.ins) :], values, strict=True)]
+
+    if (results := lower_nest(importer, Nest(extents, importer.all(op.outs), step))) is None:
+        raise CompileError(
+            f"the outputs of this {op.name} depend on one another across iterations in a way that is no reduction or scan",
+            op,
+            hint="split it into one op for each output, or write it as an scf.for",
+        )
+    return results
+
+
+@HANDLERS.of(linalg.IndexOp)
+def _index(importer: Importer, op: linalg.IndexOp) -> Results:
+    assert importer.point is not None
+    return importer.builder.index(importer.point[op.dim.value.data])
+
+
+@HANDLERS.of(linalg.SoftmaxOp)
+def _softmax(importer: Importer, op: linalg.SoftmaxOp) -> Results:
+    builder, source, shape = importer.builder, importer[op.input], importer.shape(op.output)
+    element = array_type(source).element
+    if not isinstance(element, AnyFloat) or array_type(importer[op.output]).element != element:
+        raise CompileError("linalg.softmax needs one float type for its input and its output", op)
+    importer.agree(importer.shape(op.input), shape, "the operands of linalg.softmax", op)
+    kept = [axis for axis in range(len(shape)) if axis != op.dimension.value.data]
+
+    def against(name: str, array: SSAValue, row: SSAValue, at: Point) -> SSAValue:
+        return builder.arith(name, builder.read(array, at), builder.read(row, [at[axis] for axis in kept]))
+
+    # A NaN spoils its whole row through the sum, so it does not matter that upstream's maximum would skip it.
+    top = builder.reduce(shape, kept, "maximumf", lambda at: builder.read(source, at))
+    powers = builder.map(shape, lambda at: builder.insert(math.ExpOp(against("subf", source, top, at))).result)
+    total = builder.reduce(shape, kept, "addf", lambda at: builder.read(powers, at))
+    top.name_hint, powers.name_hint, total.name_hint = "top", "powers", "total"
+    return builder.map(shape, lambda at: against("divf", powers, total, at))
