@@ -62,6 +62,7 @@ static inline void mpiopt_check(const char *kernel, int error) {
   mpiopt_abort(kernel, cause);
 }
 
+/* Our communicators abort on an error, whatever the caller's does. Each bears the kernel's name. */
 static inline void mpiopt_on_error(MPI_Comm *comm, int *error, ...) {
   char kernel[MPI_MAX_OBJECT_NAME];
   int length;
@@ -208,7 +209,7 @@ static inline void mpiopt_free_team(void *team) { MPI_Comm_free(&((mpiopt_team *
 /* The ranks that differ from this one only along the grid dimensions in `order`, and numbered by them.
    `order` has a hexadecimal digit, 1 + the dimension, for each of them, major first. The first use is collective. */
 static inline MPI_Comm mpiopt_ordered_subgrid(mpiopt_context *ctx, uint32_t order) {
-  if (order == (uint64_t)0x12345678 >> 4 * (8 - ctx->grid_rank))
+  if (order == (uint64_t)0x12345678 >> 4 * (8 - ctx->grid_rank)) /* the whole grid */
     return ctx->comm;
   mpiopt_team *team = (mpiopt_team *)mpiopt_keep(ctx, mpiopt_free_team, order, sizeof *team);
   if (!team->made) {

@@ -24,7 +24,7 @@ static inline uint64_t mpiopt_offset_in(const mpiopt_view *view, int count, cons
   return offset;
 }
 
-/* The sub-array at `count` leading global indices, in the tile or its halo. Any index has an address, if no element. */
+/* The sub-array at `count` leading global indices, in the tile or its halo. Safe for any index, in range or not. */
 static inline void *mpiopt_at(const mpiopt_field *field, int count, const int64_t *index) {
   const int view = mpiopt_view_of(field, count, index);
   const uintptr_t buffer = (uintptr_t)(view ? field->storage : field->tile);

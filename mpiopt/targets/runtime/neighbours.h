@@ -135,8 +135,11 @@ static inline void mpiopt_post_persistent(mpiopt_plan *plan) {
 
 /* Makes a committed plan use persistent requests for its point-to-point messages. */
 static inline void mpiopt_plan_persist(mpiopt_plan *plan) {
+#ifndef SMPI_H /* SimGrid 3.32 miscounts its references to persistent requests, and crashes */
   if (plan->launch == mpiopt_post)
     plan->launch = mpiopt_post_persistent;
+#endif
+  (void)plan;
 }
 
 #endif

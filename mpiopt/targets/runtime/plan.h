@@ -183,6 +183,7 @@ static inline void mpiopt_add_request(mpiopt_plan *plan) {
   *(MPI_Request *)mpiopt_append(plan->ctx, &plan->requests, sizeof(MPI_Request)) = MPI_REQUEST_NULL;
 }
 
+/* Ends the description: sizes each field's storage and derives the messages. */
 static inline void mpiopt_plan_commit(mpiopt_plan *plan) {
   for (mpiopt_field *field = plan->fields; field; field = field->next)
     field->lay_out(field);
@@ -204,22 +205,29 @@ static inline void mpiopt_run_copies(const mpiopt_plan *plan, mpiopt_stage stage
       mpiopt_copy_nest(&copies[c], copies[c].depth, mpiopt_address(copies[c].from), mpiopt_address(copies[c].to));
 }
 
+/* Posts the receives, then the sends. Until the wait, the tile may only be read and the storage not be touched. */
 static inline void mpiopt_start(mpiopt_plan *plan) {
   mpiopt_run_copies(plan, MPIOPT_PACK);
   plan->launch(plan);
   mpiopt_run_copies(plan, MPIOPT_KEEP);
 }
 
+/* Hidden from gcc, which takes MPICH's constant for an array that is too short. */
+static inline MPI_Status *mpiopt_no_statuses(void) {
+  MPI_Status *volatile ignore = MPI_STATUSES_IGNORE;
+  return ignore;
+}
+
 /* Lets the library move the messages on. */
 static inline void mpiopt_poll(mpiopt_plan *plan) {
-  MPI_Status *volatile ignore = MPI_STATUSES_IGNORE; /* gcc takes MPICH's constant for an array that is too short */
+  MPI_Request *requests = (MPI_Request *)plan->requests.items;
   int done;
-  mpiopt_check(plan->ctx->kernel, MPI_Testall(plan->requests.count, (MPI_Request *)plan->requests.items, &done, ignore));
+  mpiopt_check(plan->ctx->kernel, MPI_Testall(plan->requests.count, requests, &done, mpiopt_no_statuses()));
 }
 
 static inline void mpiopt_wait(mpiopt_plan *plan) {
-  MPI_Status *volatile ignore = MPI_STATUSES_IGNORE; /* gcc takes MPICH's constant for an array that is too short */
-  mpiopt_check(plan->ctx->kernel, MPI_Waitall(plan->requests.count, (MPI_Request *)plan->requests.items, ignore));
+  MPI_Request *requests = (MPI_Request *)plan->requests.items;
+  mpiopt_check(plan->ctx->kernel, MPI_Waitall(plan->requests.count, requests, mpiopt_no_statuses()));
   mpiopt_run_copies(plan, MPIOPT_UNPACK);
 }
 

@@ -10,10 +10,10 @@
 typedef struct mpiopt_reduction {
   int bits;
   MPI_Datatype datatype, as_signed;
-  uint64_t infinity; /* a float's bits; 0 for an integer */
-  MPI_User_function *sum; /* where MPI's own is wrong */
+  uint64_t infinity;      /* a float's bits; 0 for an integer */
+  MPI_User_function *sum; /* where MPI's own is wrong; if still set after the kind, `op` is ours to free */
   MPI_Op op;
-  uint64_t identity, nan;
+  uint64_t identity, nan; /* bits */
   void (*recode)(const struct mpiopt_reduction *, void *data, int64_t count, bool encode); /* to and from keys */
 } mpiopt_reduction;
 
@@ -67,7 +67,8 @@ static inline mpiopt_reduction mpiopt_kind_add(mpiopt_reduction type) {
 #define MPIOPT_ADD mpiopt_kind_add
 
 static inline mpiopt_reduction mpiopt_kind_mul(mpiopt_reduction type) {
-  return mpiopt_with_op(type, MPI_PROD, type.infinity ? type.infinity & type.infinity >> 1 : 1);
+  const uint64_t one = type.infinity ? type.infinity & type.infinity >> 1 : 1; /* 1.0 lacks the top exponent bit */
+  return mpiopt_with_op(type, MPI_PROD, one);
 }
 
 #define MPIOPT_MUL mpiopt_kind_mul
@@ -119,7 +120,8 @@ static inline mpiopt_reduction mpiopt_float_extreme(mpiopt_reduction type, bool 
   const uint64_t sign = mpiopt_sign_bit(&type);
   type.nan = type.infinity | type.infinity >> 1 | (greatest == nan_wins ? 0 : sign);
   type.datatype = type.as_signed, type.recode = mpiopt_recode_floats;
-  return mpiopt_with_op(type, greatest ? MPI_MAX : MPI_MIN, nan_wins ? type.infinity | (greatest ? sign : 0) : type.nan);
+  const uint64_t identity = nan_wins ? type.infinity | (greatest ? sign : 0) : type.nan;
+  return mpiopt_with_op(type, greatest ? MPI_MAX : MPI_MIN, identity);
 }
 
 static inline mpiopt_reduction mpiopt_kind_maximum(mpiopt_reduction type) {
