@@ -1,10 +1,11 @@
 """Every private name of xDSL that we depend on, under a public one. An upgrade of xDSL starts here."""
 
+import copy
 from collections.abc import Sequence
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, LocationAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.utils.lexer import Span
@@ -68,3 +69,15 @@ def print_under_name_of(printer: Printer, value: SSAValue, namesake: SSAValue) -
 def resume_parser_at(parser: AttrParser, position: int) -> None:
     """Go on parsing at this offset in the input."""
     parser._resume_from(position)
+
+
+def with_shaped_type(constant: DenseIntOrFPElementsAttr, type: Attribute) -> DenseIntOrFPElementsAttr:
+    """The same elements under a dialect's own shaped type, which xDSL's constructor would refuse."""
+    retyped = copy.copy(constant)
+    object.__setattr__(retyped, "type", type)
+    return retyped
+
+
+def set_type(value: SSAValue, kind: Attribute) -> None:
+    """Change a value's type in place, so that tables keyed by the value stay right."""
+    value._type = kind

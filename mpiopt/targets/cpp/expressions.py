@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 from xdsl.dialects import builtin
@@ -95,7 +94,7 @@ class ExpressionWriter:
     def _elements(self, dense: DenseIntOrFPElementsAttr, element: Attribute, op: Operation) -> str:
         self.type_name(element, op)  # Refuses complex numbers before they are read.
         items = [self._number(value, element, op).text for value in dense.get_values()]
-        for extent in reversed(dense.get_shape()[1:] if self.readable and math.prod(dense.get_shape()) else ()):
+        for extent in reversed(dense.get_shape()[1:] if self.readable and items else ()):
             items = [f"{{{', '.join(items[start : start + extent])}}}" for start in range(0, len(items), extent)]
         return f"{{{', '.join(items)}}}"
 

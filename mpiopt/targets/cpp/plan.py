@@ -139,7 +139,7 @@ class Plan:
             elif len(op.results) == 1 and (users := self.users[op.results[0]]):
                 due = max(schedule.evaluation(op.results[0], user) for user in users)
                 rivals = (writers.get(store, []) for store in self._rival_stores(op))
-                is_overtaken = any(_next_after(positions, position) < due for positions in rivals)
+                is_overtaken = any(due == math.inf or _next_after(at, position) < due for at in rivals)
                 if is_always_inlined(op) or (not is_overtaken and self._may_inline(op, users, schedule)):
                     self.inlinable.add(op)
                     schedule.due[op] = due
@@ -157,8 +157,7 @@ class Plan:
     def _rival_stores(self, op: Operation) -> tuple[_Store, ...]:
         """The stores whose writers the op may not be moved past."""
         if isinstance(op, emitc.LoadOp):
-            pointers = (self._store_of(pointer) for pointer in _pointers_read_by(op.operand))
-            return _Shared.EVERYTHING, self._store_of(op.operand), *pointers
+            return _Shared.EVERYTHING, *map(self._store_of, (op.operand, *_pointers_read_by(op.operand)))
         if isinstance(op, emitc.ExpressionOp) and is_side_effect_free(op):
             return ()
         reads = isinstance(op, emitc.OpaqueCall | emitc.CallOp | emitc.ApplyOp | emitc.ExpressionOp)

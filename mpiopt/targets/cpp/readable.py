@@ -232,7 +232,7 @@ class _ReadableEmitter(Emitter):
         variable, value = op.var.owner, self.code(op.value, op)
         if self.plan and isinstance(variable, emitc.VariableOp) and self.plan.declared_by.get(variable) is op:
             yield from self._declaration(op, op.var, value.text, self.plan.is_constant(variable))
-        elif (place := self.code(op.var, op)).text != value.text:
+        elif (place := self.code(op.var, op)).text != value.text or not isinstance(variable, emitc.VariableOp):
             yield f"{_update(place, value)};"
 
     # Control flow

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import is_side_effect_free
 
+from mpiopt.ir import symbols
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import emitc
 from mpiopt.targets.cpp.code import Precedence
@@ -33,6 +34,9 @@ def _is_inlined(op: Operation) -> bool:
         return False
     if is_side_effect_free(op):
         return True
+    if isinstance(user, emitc.YieldOp):
+        # A loop's condition is always printed in place, but upstream declares a variable for one that has a load.
+        return all(isinstance(part, emitc.CallOp) or is_side_effect_free(part) for part in op.body.ops)
     # What reads or writes memory may move only into a statement that evaluates it at once, once, and first.
     if isinstance(user, emitc.AssignOp):
         return op.next_op is user and isinstance(user.var.owner, emitc.VariableOp)
@@ -46,7 +50,7 @@ class _UpstreamEmitter(Emitter):
         self.hoisted: set[SSAValue] = set()
         self.count = 0
         self.loop_depth = 0
-        self.symbols = {str(name).strip('"') for op in module.walk() if (name := op.properties.get("sym_name"))}
+        self.symbols = {symbols.symbol_name(op) for op in module.walk()}
 
     def _number_variable(self, value: SSAValue, op: Operation, letter: str = "v") -> str:
         self.count += 1

@@ -8,4 +8,6 @@ PASSES: tuple[str, ...] = (
     "convert-memref-to-emitc",
     "convert-mpi-to-emitc",
     "convert-scf-to-emitc",
+    "form-expressions",
+    "wrap-emitc-func-in-class",
 )

@@ -13,9 +13,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, MemoryWriteEffect
 
+from mpiopt.ir.dense import print_dense
 from mpiopt.ir.dialects.emitc import base, types
 from mpiopt.ir.dialects.emitc.base import CExpression, Effects, EmitCOp, ExpressionEffects, Value, print_spaced
 from mpiopt.ir.dialects.emitc.types import ArrayType, LValueType, OpaqueAttr, OpaqueType, PointerType
+from mpiopt.ir.floats import float_attr_from_bits
 
 Initializer = Attribute | str | int | float
 """An attribute, C text, or a number of the op's own type."""
@@ -56,11 +58,21 @@ def parse_initializer(parser: Parser, type: Attribute) -> Attribute:
         if isinstance(number, int) and parser.lexer.input.content.startswith("0x", position):
             if number >> type.bitwidth:
                 parser.raise_error(f"this bit pattern is too wide for {type}", position)
-            (number,) = type.unpack(number.to_bytes(type.compile_time_size, "little"), 1)
+            return float_attr_from_bits(number, type)
         return FloatAttr(float(number), type)
     if not isinstance(number, int) or not (isinstance(type, IntegerType) or types.is_pointer_wide(type)):
         parser.raise_error(f"this is not a value of {type}", position)
     return IntegerAttr(int(number), type if isinstance(type, IntegerType) else IndexType())
+
+
+def print_initializer(printer: Printer, value: Attribute) -> None:
+    match value:
+        case builtin.DenseIntOrFPElementsAttr():
+            print_dense(printer, value)
+        case IntegerAttr() | FloatAttr():
+            value.print_without_type(printer)
+        case _:
+            printer.print_attribute(value)
 
 
 def type_of_attr(attribute: Attribute) -> Attribute | None:
@@ -74,7 +86,7 @@ def verify_initializer(op: EmitCOp, value: Attribute, type: Attribute) -> None:
     op.require(not isinstance(value, StringAttr), "takes C text as #emitc.opaque, not as a string")
     given = type_of_attr(value)
     op.require(given is not None, "needs a number, dense elements or #emitc.opaque as its value")
-    if isinstance(type, ArrayType):
+    if isinstance(type, ArrayType) and given != type:
         type = builtin.TensorType(_literal_type(type.element_type), type.shape)
     op.require(given == _literal_type(type), f"has a value of type {given} where {type} is needed")
 

@@ -201,6 +201,7 @@ class SwitchOp(RegionOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
         selector = base.parse_types_of(parser, [parser.parse_unresolved_operand()])
         attributes = parser.parse_optional_attr_dict()
         values, regions = [], []
@@ -210,7 +211,10 @@ class SwitchOp(RegionOp):
             if not -(2**63) <= values[-1] < 2**63:
                 parser.raise_error("a case value must fit in 64 bits", position)
             regions.append(parser.parse_region())
-        parser.parse_keyword("default")
+            if not any(isinstance(block.last_op, YieldOp) for block in regions[-1].blocks):
+                parser.raise_error(f"case {values[-1]} of this switch must end in emitc.yield", start)
+        if not parser.parse_optional_keyword("default"):
+            parser.raise_error("the cases of a switch must be followed by a 'default' region", parser.pos)
         default = _terminated(parser.parse_region())
         return cls.assemble(attributes, selector, (), [default, *regions], cases=DenseArrayBase.from_list(i64, values))
 

@@ -31,10 +31,16 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, Pure, Sym
 
 from mpiopt.ir.dialects.emitc import base, types
 from mpiopt.ir.dialects.emitc.base import CExpression, Effects, EmitCOp, ExpressionEffects, Value, print_spaced
-from mpiopt.ir.dialects.emitc.memory import Initializer, initializer_attr, parse_initializer, verify_initializer
+from mpiopt.ir.dialects.emitc.memory import (
+    Initializer,
+    initializer_attr,
+    parse_initializer,
+    print_initializer,
+    verify_initializer,
+)
 from mpiopt.ir.dialects.emitc.regions import ValueTerminator
 from mpiopt.ir.dialects.emitc.text import PURE
-from mpiopt.ir.dialects.emitc.types import ArrayType, LValueType, OpaqueAttr
+from mpiopt.ir.dialects.emitc.types import ArrayType, LValueType
 
 CLASS_KINDS = ("class", "struct", "union")
 
@@ -239,8 +245,9 @@ class Storage(EmitCOp):
 
     def print(self, printer: Printer) -> None:
         print_spaced(printer, SymbolRefAttr(self.sym_name), ":", self.type)
-        if (value := self.initial_value) is not None:
-            print_spaced(printer, "=", value if isinstance(value, OpaqueAttr) else str(value).rsplit(" : ", 1)[0])
+        if self.initial_value is not None:
+            printer.print_string(" = ")
+            print_initializer(printer, self.initial_value)
         self.print_attributes(printer, *self.properties)
 
 

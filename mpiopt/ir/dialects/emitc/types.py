@@ -70,7 +70,7 @@ class LValueType(ParametrizedAttribute, TypeAttribute):
 
 
 @irdl_attr_definition
-class ArrayType(ParametrizedAttribute, TypeAttribute):
+class ArrayType(ParametrizedAttribute, TypeAttribute, builtin.ShapedType, builtin.ContainerType[Attribute]):
     name = "emitc.array"
     extents: ArrayAttr[IntAttr]
     element_type: Attribute
@@ -81,6 +81,15 @@ class ArrayType(ParametrizedAttribute, TypeAttribute):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(extent.data for extent in self.extents)
+
+    def get_shape(self) -> tuple[int, ...]:
+        return self.shape
+
+    def get_num_dims(self) -> int:
+        return len(self.extents)
+
+    def get_element_type(self) -> Attribute:
+        return self.element_type
 
     def verify(self) -> None:
         if not self.shape or min(self.shape) < 0:
