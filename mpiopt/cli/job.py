@@ -7,7 +7,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -43,13 +43,21 @@ def run_job(options: SharedOptions, action: Action, stopwatch: Stopwatch = nullc
             outputs = [output for output in outputs if is_stdout(output.path)]
         elif not outputs:
             outputs = [Output(options.output, "")]
-        write_outputs(_join(outputs) if options.split_input_file else outputs)
+        return max(status, write_or_report(_join(outputs) if options.split_input_file else outputs))
     except CompileError as error:
         _report([error.diagnostic], None)
         return REFUSED
     except KeyboardInterrupt:
         return INTERRUPTED
-    return status
+
+
+def write_or_report(outputs: Sequence[Output]) -> int:
+    try:
+        write_outputs(outputs)
+    except CompileError as error:
+        _report([error.diagnostic], None)
+        return REFUSED
+    return 0
 
 
 def _split(source: Source) -> Iterator[Source]:
@@ -92,9 +100,8 @@ def _run_part(
 
 
 def _report(diagnostics: Sequence[Diagnostic], source: Source | None) -> None:
-    if diagnostics:
-        text = "".join(render(diagnostic, source) for diagnostic in diagnostics)
-        write_outputs([Output(STDERR, text.encode(errors="replace").decode())])
+    with suppress(CompileError):
+        write_outputs([Output(STDERR, render(diagnostic, source)) for diagnostic in diagnostics])
 
 
 def _internal_error(error: InternalError, source: Source) -> Diagnostic:

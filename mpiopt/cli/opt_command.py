@@ -88,6 +88,8 @@ class OptOptions(SharedOptions, KernelOptions):
 )
 @click.option("--mlir-timing", is_flag=True, help="Print the time of each pass to stderr.")
 @click.option("--verify-each", is_flag=True, help="Verify the IR inside the kernel pipeline too.")
+# Scripts written for mlir-opt pass these, which ask for what we do anyway.
+@click.option("--mlir-print-local-scope", "--mlir-disable-threading", is_flag=True, hidden=True, expose_value=False)
 @input_and_output
 def opt(**options: Any) -> None:
     """Transform the MLIR in INPUT (default: stdin), or compile it to C that calls MPI.

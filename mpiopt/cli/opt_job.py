@@ -10,12 +10,12 @@ from functools import partial
 import click
 from xdsl.dialects.builtin import ModuleOp
 
-from mpiopt.cli.job import run_job
+from mpiopt.cli.job import run_job, write_or_report
 from mpiopt.cli.observers import IrDumper, IrPrinter, Timer
 from mpiopt.cli.opt_command import KernelOptions, OptOptions, opt
-from mpiopt.cli.outputs import STDERR, STDOUT, Output, is_stdout, is_stream, write_outputs
+from mpiopt.cli.outputs import STDERR, STDOUT, Output, is_stdout, is_stream
 from mpiopt.ir.context import dialect_names
-from mpiopt.ir.diagnostics import suggestion
+from mpiopt.ir.diagnostics import CompileError, suggestion
 from mpiopt.ir.pass_manager import Observer, Step, blame, run_passes
 from mpiopt.ir.pipeline_parser import PipelineError, make_pass, option_defaults, parse_pipeline
 from mpiopt.ir.printer import print_module
@@ -27,12 +27,11 @@ _KERNEL_PIPELINE = "kernel-pipeline"
 def run_opt(options: OptOptions) -> int:
     if options.list_passes or options.show_dialects:
         listing = "".join(_pass_list()) if options.list_passes else f"Available Dialects: {','.join(dialect_names())}\n"
-        write_outputs([Output(STDOUT, listing)])
-        return 0
+        return write_or_report([Output(STDOUT, listing)])
     _check_destinations(options)
     try:
         steps = _choose_steps(options)
-    except PipelineError as error:
+    except (PipelineError, CompileError) as error:
         raise click.UsageError(str(error)) from None
 
     show = partial(print_module, generic=options.mlir_print_op_generic, debuginfo=options.mlir_print_debuginfo)
@@ -50,7 +49,7 @@ def run_opt(options: OptOptions) -> int:
 
     status = run_job(options, transform, timer.measure)
     if options.mlir_timing:
-        write_outputs([Output(STDERR, timer.report())])
+        write_or_report([Output(STDERR, timer.report())])
     return status
 
 
@@ -110,7 +109,7 @@ def _choose_steps(options: OptOptions) -> Sequence[Step]:
                 f"{idle[0]} needs the kernel pipeline: give --emit=c and no passes, or --kernel-pipeline"
             )
     fields = dict(settings.values())
-    return [dataclasses.replace(step, **fields) if _is_kernel_pipeline(step) else step for step in steps]
+    return [type(step)(**(vars(step) | fields)) if _is_kernel_pipeline(step) else step for step in steps]
 
 
 def _is_kernel_pipeline(step: Step) -> bool:

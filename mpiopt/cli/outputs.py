@@ -24,6 +24,10 @@ class Output:
     path: str
     text: str
 
+    @property
+    def data(self) -> bytes:
+        return self.text.encode(errors="replace")
+
 
 def is_stdout(path: str) -> bool:
     return _DESCRIPTORS.get(path) == 1
@@ -69,7 +73,7 @@ def _stage(output: Output, cleanup: ExitStack) -> tuple[Path, Path]:
         with draft.open("xb") as file:
             if target.exists():
                 os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
-            file.write(output.text.encode())
+            file.write(output.data)
             file.flush()
             os.fsync(file.fileno())
     return draft, target
@@ -86,7 +90,7 @@ def _write_stream(output: Output) -> None:
         if output.path in _DESCRIPTORS:
             stream = (sys.stdout if is_stdout(output.path) else sys.stderr).buffer
             try:
-                stream.write(output.text.encode())
+                stream.write(output.data)
                 stream.flush()
             except OSError:
                 # Python flushes again as it exits, and would complain of the same failure.
@@ -94,7 +98,7 @@ def _write_stream(output: Output) -> None:
                 raise
         else:
             with open(output.path, "ab") as device:
-                device.write(output.text.encode())
+                device.write(output.data)
 
 
 @contextmanager

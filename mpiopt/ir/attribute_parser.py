@@ -7,6 +7,7 @@ from functools import cached_property
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     DenseIntOrFPElementsAttr,
     FileLineColLoc,
     FloatAttr,
@@ -20,7 +21,6 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, TypeAttribute
-from xdsl.utils.hints import isa
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -30,6 +30,7 @@ from mpiopt.ir.floats import float_attr_from_bits
 from mpiopt.ir.lexer import Lexer
 from mpiopt.ir.xdsl_private import ParserHooks
 
+_SIMPLE_TYPE = re.compile(r"(?:tensor|memref|vector)<[\w?*]+>|(?:index|[su]?i\d+|b?f\d+)(?![\w$.])")
 _ALIAS_USE = re.compile(r"[#!][\w$-]+")
 _LOCATION_ALIAS = re.compile(r"(#[\w$-]++)\s*+=\s*+(?=loc\s*\()")
 
@@ -40,6 +41,7 @@ class AttributeParser(ParserHooks):
         self.scanner = Lexer(Input(text, filename))
         super().__init__(context, self.scanner)
         self._depth = 0
+        self._simple_types: dict[str, TypeAttribute] = {}
         self._constant_bytes = 0
         self._alias_extent: dict[str, tuple[int, int]] = {}
         self._read_ahead: dict[str, LocationAttr] = {}
@@ -59,9 +61,16 @@ class AttributeParser(ParserHooks):
             return super().parse_optional_attribute()
 
     def parse_optional_type(self) -> TypeAttribute | None:
+        """Files repeat a few types many times, and building one costs far more than finding it again."""
         start = self.token
+        simple = _SIMPLE_TYPE.match(self.text, start.span.start)
+        if simple and (known := self._simple_types.get(simple[0])) is not None:
+            self.resume_at(simple.end())
+            return known
         with self.nested():
             type = super().parse_optional_type()
+        if simple and type is not None and self.scanner.previous_end == simple.end():
+            self._simple_types[simple[0]] = type
         if isinstance(type, IntegerType) and type.bitwidth > limits.INTEGER_BITS:
             self.raise_error(f"an integer type may have at most {limits.INTEGER_BITS} bits", start.span)
         return type
@@ -96,7 +105,11 @@ class AttributeParser(ParserHooks):
             return float_attr_from_bits(int(first, 16), number.type)
         if isinstance(number, FloatAttr) and first == "-" and self.text[start + 1 : self.pos].lstrip().startswith("0x"):
             self.raise_error("a hexadecimal float gives the bits, sign included, and takes no minus", start)
-        if isa(number, IntegerAttr[IndexType]) and not -(2**63) <= number.value.data < 2**63:
+        if (
+            isinstance(number, IntegerAttr)
+            and isinstance(number.type, IndexType)
+            and number.value.data >> 63 not in (0, -1)
+        ):
             self.raise_error("this integer does not fit in index, which has 64 bits and a sign", start)
         return number
 
@@ -144,7 +157,7 @@ class AttributeParser(ParserHooks):
             metadata = self.parse_attribute()
             self.parse_punctuation(">")
         parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self.parse_bare_location)
-        return FusedLoc(tuple(parts), metadata)
+        return FusedLoc(ArrayAttr(parts), metadata)
 
     @cached_property
     def _location_aliases(self) -> dict[str, int]:

@@ -23,11 +23,8 @@ def dialect_names() -> list[str]:
 
 
 def load_dialect(name: str) -> Dialect:
-    dialect: Dialect
-    if name in _own_modules():
-        dialect = import_module(f"{dialects.__name__}.{name}").DIALECT
-    else:
-        dialect = getattr(import_module(f"xdsl.dialects.{name}"), _FROM_XDSL[name])
+    package, member = (dialects.__name__, "DIALECT") if name in _own_modules() else ("xdsl.dialects", _FROM_XDSL[name])
+    dialect: Dialect = getattr(import_module(f"{package}.{name}"), member)
     return dialect
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, runtime_checkable
 
 from xdsl.dialects.builtin import (
     AnyFloat,
@@ -11,6 +12,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
     MemRefType,
+    ShapedType,
     TensorType,
     VectorType,
     i1,
@@ -33,6 +35,16 @@ _LONGEST_LIST = 100
 """Longer constants print in hexadecimal, as upstream's do."""
 
 
+@runtime_checkable
+class DialectArray(Protocol):
+    """A type such as `!emitc.array`. xDSL's constants cannot have it, so they hold the tensor type of its shape."""
+
+    element_type: Attribute
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
 def is_splat(constant: DenseIntOrFPElementsAttr) -> bool:
     """Whether all elements have the same bits. xDSL's test says yes to 0.0 and -0.0, and no to two NaNs."""
     data, size = constant.data.data, constant.get_element_type().compile_time_size
@@ -51,6 +63,8 @@ def parse_dense(
     if type is None:
         parser.parse_punctuation(":", " and a type after a dense constant")
         type = parser.parse_type()
+    if not isinstance(type, ShapedType) and isinstance(type, DialectArray):
+        type = TensorType(type.element_type, type.shape)
     if not isa(type, Shaped) or not type.has_static_shape():
         parser.raise_error(f"a dense constant needs a static shape and numbers as elements, but has type {type}", start)
     element, count = type.element_type, math.prod(type.get_shape())

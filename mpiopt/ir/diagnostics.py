@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
-from xdsl.dialects.builtin import CallSiteLoc, FileLineColLoc, FusedLoc, NameLoc
+from xdsl.dialects.builtin import ArrayAttr, CallSiteLoc, FileLineColLoc, FusedLoc, NameLoc
 from xdsl.ir import Attribute, Operation
 
 
@@ -39,8 +39,8 @@ def position_of(where: Where) -> Position | None:
             return position_of(where.callee) or position_of(where.caller)
         case NameLoc():
             return position_of(where.location)
-        case FusedLoc():
-            return next(filter(None, map(position_of, where.locations)), None)
+        case FusedLoc(locations=ArrayAttr() as parts):
+            return next(filter(None, map(position_of, parts)), None)
     return None
 
 

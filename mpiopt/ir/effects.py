@@ -1,4 +1,4 @@
-"""What ops do to memory and the world, as far as moving and removing them goes. An op that does not say may do anything."""
+"""What ops do to memory and to the world. An op that does not say may do anything."""
 
 from xdsl.ir import Operation
 from xdsl.traits import IsTerminator, MemoryEffectKind, get_effects

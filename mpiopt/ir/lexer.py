@@ -10,7 +10,10 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span, Token
 from xdsl.utils.mlir_lexer import KIND_BY_PUNCTUATION_SPELLING, MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
-_STRING = r'"(?:[^"\\\n]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"'
+from mpiopt.ir import limits
+
+_OPEN_STRING = r'"(?:[^"\\\n]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+'
+_STRING = f'{_OPEN_STRING}"'
 _BARE = r"[A-Za-z_][A-Za-z0-9_$.]*"
 _SUFFIX = r"(?:[0-9]+|[A-Za-z$._-][A-Za-z0-9$._-]*)"
 _SPELLINGS = {
@@ -27,12 +30,12 @@ _SPELLINGS = {
     "EOF": r"\Z",
     "stray": r".",
 }
-# Any Unicode space counts, since text pasted from a web page has no-break spaces, and joined files have byte-order marks.
+# Any Unicode space counts: text from a web page has no-break spaces, and joined files have byte-order marks.
 _TOKEN = re.compile(
     r"(?:[\s\ufeff\u200b]++|//[^\n]*+)*+(?:" + "|".join(f"(?P<{k}>{v})" for k, v in _SPELLINGS.items()) + ")"
 )
 _KINDS = {kind.name: kind for kind in MLIRTokenKind}
-_BAD_STRING = re.compile(r'"(?:[^"\\\n]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+(\\.)?')
+_BAD_STRING = re.compile(rf"{_OPEN_STRING}(\\.)?")
 
 
 class Lexer(MLIRLexer):
@@ -49,6 +52,8 @@ class Lexer(MLIRLexer):
             return Token(KIND_BY_PUNCTUATION_SPELLING[match[group]], Span(start, self.pos, self.input))
         if group == "STRING_LIT":
             return _string_token(StringLiteral(start, self.pos, self.input))
+        if group == "INTEGER_LIT" and self.pos - start > limits.INTEGER_BITS:
+            raise ParseError(Span(start, self.pos, self.input), "this integer has too many digits")
         if group == "stray":
             self._refuse(Span(start, self.pos, self.input))
         return Token(_KINDS[group], Span(start, self.pos, self.input))
@@ -58,6 +63,8 @@ class Lexer(MLIRLexer):
             message = f"unknown escape '{string[1]}' in a string" if string[1] else "this string has no closing quote"
         elif span.text in "%#!^@":
             message = f"expected a name after '{span.text}'"
+        elif span.text == "\x1b":
+            message = "unexpected escape character: the file holds a terminal's colour codes"
         elif span.text in "\u201c\u201d":
             message = 'a string takes straight quotes ("), not curly ones'
         else:

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -29,7 +30,9 @@ from mpiopt.ir.diagnostics import CompileError, Position, position_of, suggestio
 from mpiopt.ir.verifier import MALFORMED, verify
 from mpiopt.ir.xdsl_private import set_exact_name
 
+_int_attr = lru_cache(maxsize=256)(IntAttr)
 _RESULTS = re.compile(r"(?:%[^=]*=\s*)?")
+_KEYWORD = re.compile(r"'\w+'")
 _OLD_MESH_NAME = re.compile(r"'[!#]?mesh\.")
 _OLD_MESH_HINT = (
     "LLVM 22 renamed the 'mesh' dialect to 'shard': write shard.grid for mesh.mesh, grid_axes for mesh_axes, "
@@ -73,7 +76,7 @@ class _Lines:
 
     def location(self, offset: int) -> FileLineColLoc:
         position = self.position(offset)
-        return FileLineColLoc(self._file, IntAttr(position.line), IntAttr(position.column))
+        return FileLineColLoc(self._file, _int_attr(position.line), _int_attr(position.column))
 
 
 class _ModuleParser(AttributeParser):
@@ -108,9 +111,9 @@ class _ModuleParser(AttributeParser):
         try:
             yield
         except ParseError as error:
-            # A token that is missing at the end of a line is missed there, not on whichever line comes next.
+            # What is missing at the end of a line is missed there, unless it is a keyword, which may open the next.
             gap = self.text[self.scanner.previous_end : self.pos]
-            if error.span is self.token.span and self.pos > start and "\n" in gap:
+            if error.span is self.token.span and self.pos > start and "\n" in gap and not _KEYWORD.search(error.msg):
                 self.raise_error(error.msg, self.scanner.previous_end)
             raise
         except CompileError as error:

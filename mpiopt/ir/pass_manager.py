@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Protocol, runtime_checkable
 
 from xdsl.ir import Operation
@@ -58,8 +59,11 @@ def run_passes(
     """Run `steps` and verify after each; with `verify_each`, also after each pass inside a composite one."""
     for step in steps:
         if isinstance(step, Nested):
-            for op in [op for op in members(root) if op.regions and step.anchor in (op.name, "any")]:
-                run_passes(op, step.steps, observers, verify_each)
+            for on_root, group in groupby(step.steps, lambda inner: isinstance(inner, Pass) and inner.needs_module):
+                anchors = [op for op in members(root) if op.regions and step.anchor in (op.name, "any")]
+                inner_steps = list(group)
+                for op in [root] if on_root else anchors:
+                    run_passes(op, inner_steps, observers, verify_each)
             continue
         for leaf in _leaves(step):
             with ExitStack() as watching:

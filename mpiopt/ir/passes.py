@@ -15,6 +15,8 @@ class Pass(ABC):
     """
 
     name: ClassVar[str]
+    needs_module: ClassVar[bool] = False
+    """If so, then in a nested pipeline the pass runs once, on the op around the anchors."""
 
     @abstractmethod
     def run(self, root: Operation) -> None:

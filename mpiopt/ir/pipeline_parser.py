@@ -56,7 +56,7 @@ def make_pass(pass_type: type[Pass], options: str) -> Pass:
     for option in _split(_unwrap(options.strip()), " \t\n"):
         key, equals, text = option.partition("=")
         if key not in known:
-            advice = suggestion(key, known) or f"; it has {', '.join(known) or 'none'}"
+            advice = suggestion(key, list(known)) or f"; it has {', '.join(known) or 'none'}"
             raise PipelineError(f"the pass '{pass_type.name}' has no option '{key}'{advice}")
         field = key.replace("-", "_")
         try:

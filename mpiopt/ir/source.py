@@ -37,7 +37,7 @@ def read_source(path: str | Path) -> Source:
     name = "<stdin>" if path == "-" else _printable(str(path))
     try:
         if path == "-":
-            data = sys.stdin.buffer.read(limits.FILE_BYTES + 1)
+            data = sys.stdin.buffer.read(limits.FILE_BYTES + 1) if sys.stdin else b""
         else:
             with open(path, "rb") as file:
                 data = file.read(limits.FILE_BYTES + 1)

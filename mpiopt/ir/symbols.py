@@ -1,6 +1,7 @@
 """Symbols: the ops that `@name` refers to, and the references to them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Operation, ParametrizedAttribute
@@ -26,6 +27,25 @@ def members(table: Operation) -> Iterator[Operation]:
 
 def symbols_in(table: Operation) -> dict[str, Operation]:
     return {name: op for op in members(table) if (name := symbol_name(op)) is not None}
+
+
+@lru_cache(maxsize=8)
+def _remembered_symbols(table: Operation) -> dict[str, Operation]:
+    return {}
+
+
+def lookup(user: Operation, name: str) -> Operation | None:
+    """The symbol `name` of the nearest table around `user`. Unlike xDSL's lookup, this seldom scans the table."""
+    table = user.parent_op()
+    while table is not None and not is_symbol_table(table):
+        table = table.parent_op()
+    if table is None:
+        return None
+    known = _remembered_symbols(table)
+    if name not in known or known[name].parent_op() is not table or symbol_name(known[name]) != name:
+        known.clear()
+        known.update(symbols_in(table))
+    return known.get(name)
 
 
 def references(op: Operation) -> Iterator[SymbolRefAttr]:

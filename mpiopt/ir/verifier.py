@@ -79,10 +79,11 @@ def _verify_block(owner: Operation, block: Block, visible: set[SSAValue]) -> Non
         return
     if block.last_op is None:
         raise CompileError(f"'{owner.name}' op has an empty block, which needs at least a terminator", owner)
-    if not block.last_op.has_trait(IsTerminator):
-        raise CompileError(
-            f"a block of '{owner.name}' must end in a terminator, not '{block.last_op.name}'", block.last_op
-        )
+    if not (last := block.last_op).has_trait(IsTerminator):
+        message = f"a block of '{owner.name}' must end in a terminator, not '{last.name}'"
+        if owner.has_trait(IsolatedFromAbove):
+            raise CompileError(message, last)
+        raise CompileError(message, owner, notes=[note("the block ends here", last)])
 
 
 def _verify_successors(op: Operation) -> None:

@@ -1,4 +1,4 @@
-"""Surgery on control flow, shared by `inline` and `convert-scf-to-cf`."""
+"""Surgery on blocks and their ops, which keeps locations and names."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -50,5 +50,9 @@ def replace_op(old: Operation, new: Operation | Sequence[SSAValue]) -> None:
     values = insert_before(old, new).results if isinstance(new, Operation) else new
     if values:
         replace_values(old.results, values)
-    old.detach()
-    old.erase()
+    erase(old)
+
+
+def erase(op: Operation) -> None:
+    assert op.parent is not None
+    op.parent.erase_op(op)

@@ -65,7 +65,8 @@ def _pool_constants(root: Operation) -> None:
     for op in [op for op in root.walk() if isinstance(op, arith.ConstantOp) and not op.attributes]:
         home = _home(op, root)
         pool = pools.setdefault(home, {})
-        op.detach()
+        assert op.parent is not None
+        op.parent.detach_op(op)
         if (twin := pool.setdefault(op.value, op)) is not op:
             op.result.replace_all_uses_with(twin.result)
             op.erase()

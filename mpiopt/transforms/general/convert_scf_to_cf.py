@@ -29,8 +29,8 @@ class ConvertScfToCf(Pass):
     name = "convert-scf-to-cf"
 
     def run(self, root: Operation) -> None:
-        for op in [op for op in root.walk() if isinstance(op, scf.ParallelOp)]:
-            _serialise(op)
+        for parallel in [op for op in root.walk() if isinstance(op, scf.ParallelOp)]:
+            _serialise(parallel)
         # Outer ops go first, to make room for blocks, and later ones before earlier ones, so that no op moves twice.
         for op in [op for op in root.walk(reverse=True) if op.name in _LOWERINGS and op is not root]:
             if not may_branch_at(op):
@@ -100,7 +100,7 @@ def _lower_for(op: scf.ForOp, rest: Block) -> Operation:
         following = insert_before(last, arith.SelectOp(fits, following, op.ub))
     last.operands = (*following.results, *last.operands)
 
-    inside = arith.CmpiOp(index, op.ub, "slt" if op.unsigned is None else "ult")
+    inside = arith.CmpiOp(index, op.ub, "slt")
     head.add_ops([inside, cf.ConditionalBranchOp(inside, body, (), rest, carried)])
     for new in head.ops:
         new.location = op.location

@@ -19,6 +19,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from mpiopt.ir.dialects import arith
 from mpiopt.ir.effects import is_dead
+from mpiopt.transforms.general import blocks
 
 Op = TypeVar("Op", bound=Operation)
 
@@ -134,8 +135,7 @@ class Folder:
             self._revisit([parent])
         for inner in doomed:
             self._pending.pop(inner, None)
-        op.detach()
-        op.erase()
+        blocks.erase(op)
 
     def _revisit(self, owners: Iterable[Operation | Block]) -> None:
         for owner in owners:

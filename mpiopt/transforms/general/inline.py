@@ -18,7 +18,7 @@ from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import cf, func
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.symbols import is_symbol_table, members, symbols_in
-from mpiopt.transforms.general.blocks import may_branch_at, replace_op, split_after
+from mpiopt.transforms.general.blocks import erase, may_branch_at, replace_op, split_after
 from mpiopt.transforms.general.canonicalize import Canonicalize
 from mpiopt.transforms.general.symbol_dce import dead_symbols, is_optional
 
@@ -30,6 +30,7 @@ class Inline(Pass):
     """Replace calls by the bodies of their callees."""
 
     name = "inline"
+    needs_module = True
     default_pipeline: Literal["canonicalize", ""] = "canonicalize"
 
     def run(self, root: Operation) -> None:
@@ -39,8 +40,7 @@ class Inline(Pass):
             Canonicalize().run(root)
         for symbol in dead_symbols(root):
             if isinstance(symbol, func.FuncOp) and symbol.body.blocks:
-                symbol.detach()
-                symbol.erase()
+                erase(symbol)
 
 
 def _inline_in(table: Operation) -> None:
@@ -74,7 +74,7 @@ def _calls(root: Operation | Region) -> Iterator[func.CallOp]:
 
 
 def _callee(call: func.CallOp) -> str:
-    return call.callee.string_value()
+    return "::".join(part.data for part in (call.callee.root_reference, *call.callee.nested_references))
 
 
 def _break_cycles(callees: Callees) -> dict[str, int]:

@@ -13,6 +13,7 @@ from xdsl.ir import Operation
 
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.symbols import is_private, is_symbol_table, members, references, symbols_in
+from mpiopt.transforms.general.blocks import erase
 
 _ENTRY_POINTS = ("mpiopt.kernel", "mpiopt.local")
 
@@ -25,8 +26,7 @@ class SymbolDCE(Pass):
 
     def run(self, root: Operation) -> None:
         for symbol in dead_symbols(root):
-            symbol.detach()
-            symbol.erase()
+            erase(symbol)
 
 
 def dead_symbols(root: Operation) -> list[Operation]:

@@ -1,4 +1,4 @@
-"""Folds of `arith`. Each holds for every input, with wrapping, NaN and signed zeros: none relies on a fast-math flag."""
+"""Folds of `arith`. Each holds with wrapping, NaN and signed zeros: none relies on a fast-math flag."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,12 @@ _NEUTRAL: dict[str, Number] = {
     **dict.fromkeys(("addi", "subi", "ori", "xori", "shli", "shrsi", "shrui", "maxui"), 0),
     **dict.fromkeys(("muli", "divsi", "divui", "floordivsi", "ceildivsi", "ceildivui"), 1),
     **dict.fromkeys(("andi", "minui"), -1),
-    **{"addf": -0.0, "subf": 0.0, "mulf": 1.0, "divf": 1.0, "minimumf": math.inf, "maximumf": -math.inf},
+    "addf": -0.0,
+    "subf": 0.0,
+    "mulf": 1.0,
+    "divf": 1.0,
+    "minimumf": math.inf,
+    "maximumf": -math.inf,
 }
 # x op KEY = VALUE
 _ABSORBING = {

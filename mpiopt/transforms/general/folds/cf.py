@@ -6,10 +6,11 @@ from mpiopt.transforms.general.folder import Folder, FoldTable, Outcome, integer
 
 
 def _known_branch(op: cf.ConditionalBranchOp, folder: Folder) -> Outcome:
-    then, otherwise = (op.then_block, *op.then_arguments), (op.else_block, *op.else_arguments)
+    then, otherwise = (op.then_block, tuple(op.then_arguments)), (op.else_block, tuple(op.else_arguments))
     if (condition := integer_of(op.cond)) is None and then != otherwise:
         return None
-    folder.insert(cf.BranchOp(*(then if condition else otherwise)))
+    block, operands = then if condition else otherwise
+    folder.insert(cf.BranchOp(block, *operands))
     return ()
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import arith, scf
-from mpiopt.transforms.general.constants import unsigned, width
 from mpiopt.transforms.general.folder import IN_PLACE, Folder, FoldTable, Outcome, integer_of
 
 
@@ -63,8 +62,7 @@ def _known_case(op: scf.IndexSwitchOp, folder: Folder) -> Outcome:
 def _known_trips(op: scf.ForOp, folder: Folder) -> Outcome:
     if op.lb is op.ub:
         return op.iter_args
-    bounds = [integer_of(value) for value in (op.lb, op.ub, op.step)]
-    lower, upper, step = (b if b is None or op.unsigned is None else unsigned(b, width(op.lb.type)) for b in bounds)
+    lower, upper, step = map(integer_of, (op.lb, op.ub, op.step))
     if lower is None or upper is None:
         return None
     if upper <= lower:
