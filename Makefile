@@ -43,7 +43,7 @@ $(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 
 # The mpicc on PATH; else Debian's Open MPI, for root; else the wheel that mpi4py recommends.
 mpi: | $(BIN)/pip
-	@if command -v $(firstword $(MPICC) mpicc) >/dev/null; then :; \
+	@if [ -n "$$MPICC" ] || command -v mpicc >/dev/null; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 	  echo "There is no mpicc: installing Open MPI with apt-get"; \
 	  apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get -qq install -y libopenmpi-dev openmpi-bin >/dev/null; \

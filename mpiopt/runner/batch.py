@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import subprocess
 import sys
 import tempfile
@@ -154,8 +155,10 @@ def _ranks_of(task: Task) -> range:
 
 
 def _excerpt(log: Path) -> str:
-    lines = log.read_text(errors="replace").splitlines()
-    return "\n".join(line for line in lines if line.strip("-= "))[:_LOG_CHARACTERS]
+    """What the ranks said, without rules, repeats, and the frames of Python under a kernel's in a stack trace."""
+    text = re.sub(r"(?m)^ +#\d+ .* in ffi_call.*\n( +#\d+ .*\n)*", "", log.read_text(errors="replace"))
+    lines = dict.fromkeys(line for line in text.splitlines() if line.strip("-= "))
+    return "\n".join(lines)[:_LOG_CHARACTERS]
 
 
 def _describe_ranks(job: Job, ranks: range) -> Iterator[str]:

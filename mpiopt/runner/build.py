@@ -72,4 +72,7 @@ def sanitizer_environment(compiler: Compiler) -> dict[str, str]:
     runtime = output_of([*compiler.command, f"-print-file-name={name}"]).strip()
     if not os.path.isabs(runtime):
         raise RunError(f"{compiler.command[0]} has no {name}", "install your C compiler's sanitizer libraries")
-    return {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0:print_legend=0"}  # Python and MPI both leak
+    return {
+        "LD_PRELOAD": runtime,
+        "ASAN_OPTIONS": "detect_leaks=0:print_legend=0:print_summary=0",
+    }  # Python and MPI both leak

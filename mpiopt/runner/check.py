@@ -11,6 +11,7 @@ from mpiopt.runner.dtypes import Array, DType
 
 # Room for a reassociated sum in the wide types, and for two last places in the narrow ones, which reduce in f32.
 TOLERANCES = {"f64": 1e-11, "f32": 5e-5, "f16": 2**-9, "bf16": 2**-6}
+_SAMPLE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,18 @@ class Expected:
     def of(name: str, dtype: DType, values: Array, tolerance: float) -> Expected:
         if not dtype.is_float:
             return Expected(name, dtype, values, 0, 0)
-        magnitudes = np.abs(values[np.isfinite(values) & (values != 0)]).astype(np.float64)
+        sample = values.flat[:: values.size // _SAMPLE | 1]
+        magnitudes = np.abs(sample[np.isfinite(sample) & (sample != 0)]).astype(np.float64)
         typical = float(np.median(magnitudes)) if magnitudes.size else 0
         return Expected(name, dtype, values, tolerance, max(typical, float(np.finfo(dtype.numpy).tiny)))
 
     def compare(self, stored: Array, tile: Tile) -> Comparison:
         """Judge one rank's buffer."""
+        slabs = [self._compare_slab(stored[rows], slab) for rows, slab in tile.slabs()]
+        example = next((slab.example for slab in slabs if slab.wrong), "")
+        return Comparison(max(slab.error for slab in slabs), sum(slab.wrong for slab in slabs), example)
+
+    def _compare_slab(self, stored: Array, tile: Tile) -> Comparison:
         want, error = tile.take(self.values), 0.0
         if self.dtype.is_float:
             got = self.dtype.decode(stored)

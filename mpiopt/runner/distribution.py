@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,8 @@ import numpy as np
 from mpiopt.runner.dtypes import Array
 
 Grid = tuple[int, ...]
+
+_SLAB_ELEMENTS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,16 @@ class Tile:
         if all(len(run) and run[-1] - run[0] + 1 == len(run) for run in self.indices):
             return tuple(slice(run[0], run[-1] + 1) for run in self.indices)
         return np.ix_(*self.indices)
+
+    def slabs(self) -> Iterator[tuple[slice | EllipsisType, Tile]]:
+        """The tile in runs of rows, each with its place in the tile. Work on them stays in the cache."""
+        if math.prod(self.shape) <= _SLAB_ELEMENTS:
+            yield ..., self
+            return
+        count = max(1, _SLAB_ELEMENTS // math.prod(self.shape[1:]))
+        for start in range(0, self.shape[0], count):
+            rows = slice(start, start + count)
+            yield rows, Tile(self.global_shape, (self.indices[0][rows], *self.indices[1:]))
 
     def take(self, whole: Array) -> Array:
         return np.asarray(whole[self._selection])

@@ -13,9 +13,15 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 
+_RUN = 1 << 15  # rounding takes many temporaries, which should stay in the cache
+
 
 def _round_to_bf16(values: Array) -> Array:
     """Round once, to nearest even. Going through float32 would round a wider value twice."""
+    if values.dtype == np.float32:
+        bits = values.view(np.uint32)
+        rounded = np.where(np.isnan(values), bits | 0x400000, bits + 0x7FFF + (bits >> 16 & 1))
+        return np.asarray(rounded & 0xFFFF0000).view(np.float32)
     exact = values.astype(np.longdouble if values.dtype.kind in "iu" else np.float64)
     last_place = np.maximum(np.frexp(exact)[1], -125) - 8
     return np.asarray(np.ldexp(np.rint(np.ldexp(exact, -last_place)), last_place), np.float32)
@@ -42,7 +48,10 @@ class DType:
         if array.dtype == self.numpy and self.name != "bf16":
             return array
         with np.errstate(all="ignore"):
-            return _round_to_bf16(array) if self.name == "bf16" else array.astype(self.numpy)
+            if self.name != "bf16":
+                return array.astype(self.numpy)
+            runs = np.array_split(array.ravel(), 1 + array.size // _RUN)
+            return np.concatenate([_round_to_bf16(run) for run in runs]).reshape(array.shape)
 
     def encode(self, values: ArrayLike) -> Array:
         """The values as a kernel's buffer holds them."""

@@ -24,6 +24,12 @@ class Uniform:
     seed: int = 0
 
     def draw(self, array: Argument, tile: Tile) -> Array:
+        values = np.empty(tile.shape, array.dtype.numpy)
+        for rows, slab in tile.slabs():
+            values[rows] = self._draw_slab(array, slab)
+        return values
+
+    def _draw_slab(self, array: Argument, tile: Tile) -> Array:
         bits = np.full((), (self.seed << 32 ^ zlib.crc32(array.name.encode())) % 2**64, np.uint64)
         with np.errstate(over="ignore"):
             bits = _mix(bits)

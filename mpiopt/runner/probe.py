@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_WHERE_BYTES = 64
+_WHERE_BYTES, _LABEL_OFFSET = 256, 64
 _Observer = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -55,12 +55,12 @@ class Probe:
         self._synchronous = synchronous
 
     @contextmanager
-    def watching(self, library: Path, traffic: Traffic | None) -> Iterator[None]:
+    def watching(self, library: Path, label: str, traffic: Traffic | None) -> Iterator[None]:
         """Watch a call of a kernel that was built with the probe. Counting its traffic slows it."""
         observer = traffic and _Observer(lambda call, *moved: traffic.record(call.decode(), *moved))
         attach = ctypes.CDLL(str(library)).mpiopt_probe
         attach(self._where, observer, self._synchronous)
-        self._where.value = b""
+        self._where.raw = bytes(_LABEL_OFFSET) + label.encode() + bytes(1)
         yield
         self._where.value = b"returned from the kernel"
         attach(self._where, None, False)
@@ -68,5 +68,7 @@ class Probe:
 
 def whereabouts(where: Path) -> str:
     """What the rank that keeps this file is doing."""
-    text = where.read_bytes().split(b"\0")[0].decode() if where.exists() else "starting"
-    return f"in {text}" if text.startswith("MPI_") else text or "in the kernel, outside MPI"
+    if not where.exists():
+        return "starting"
+    text, label = (where.read_bytes()[start:].split(b"\0")[0].decode() for start in (0, _LABEL_OFFSET))
+    return (f"in {text}" if text.startswith("MPI_") else text or "in the kernel, outside MPI") + label

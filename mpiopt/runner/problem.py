@@ -40,7 +40,8 @@ class Problem:
     scalars: Scalars
     """Global sizes, and scalars."""
     sources: Mapping[str, Source]
-    reference: Reference
+    reference: Reference | None
+    """What to use instead of the interpreter."""
     expected: Mapping[str, Expected]
     """Empty if the results are not to be checked."""
 
@@ -52,10 +53,14 @@ class Problem:
         arrays = (array for array in self.program.manifest.arrays if array.name in self.sources)
         return {a.name: read_whole(self.sources[a.name], a, a.global_shape(self.scalars)) for a in arrays}
 
-    def solve(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    def solve(self, inputs: Mapping[str, Array], *, sums_in_order: bool = False) -> dict[str, Array]:
         manifest = self.program.manifest
         values = {**self.scalars, **inputs}
-        results = self.reference(*(values[name] for name in manifest.inputs))
+        arguments = [values[name] for name in manifest.inputs]
+        if self.reference:
+            results = self.reference(*arguments)
+        else:
+            results = evaluate(self.program.module, manifest.function, arguments, sums_in_order=sums_in_order)
         solution = dict(zip(manifest.outputs, results, strict=True))
         outputs = {a.name: a.dtype.cast(solution[a.name]) for a in manifest.arrays if a.name in solution}
         for array in manifest.arrays:
@@ -65,17 +70,17 @@ class Problem:
         return outputs
 
     def with_rounding_slack(self) -> Problem:
-        """Also allow each element what a change in the last bit of the inputs does to it.
+        """Also allow each element what adding in order, or a change in the last bit of the inputs, does to it.
 
-        A sum that cancels, or an iteration that amplifies rounding, has no answer to a fixed tolerance.
+        A long sum, one that cancels, or an iteration that amplifies rounding has no answer to a fixed tolerance.
         """
         wide = {array.name for array in self.program.manifest.arrays if array.dtype.name in ("f32", "f64")}
         inputs, random = self.inputs(), np.random.default_rng(0)
         slack = {name: np.zeros(e.values.shape) for name, e in self.expected.items() if e.tolerance and name in wide}
-        for _ in range(_NOISE_TRIALS if slack else 0):
+        for trial in range(_NOISE_TRIALS if slack else 0):
             noisy = {name: _jiggle(values, random) if name in wide else values for name, values in inputs.items()}
             try:
-                outputs = self.solve(noisy)
+                outputs = self.solve(noisy, sums_in_order=trial > 0)
             except UndefinedBehaviour:
                 continue
             for name, allowed in slack.items():
@@ -184,7 +189,6 @@ def pose(
     given = {name: v if isinstance(v, Uniform | Path) else np.asarray(v) for name, v in values.items()}
     random = [array.dtype for array in inputs if array.name not in given]
     extents = sorted({evaluate_formula(e, scalars) for array in manifest.arrays for e in array.shape} - {0}) or [1]
-    reference = reference or (lambda *arguments: evaluate(program.module, manifest.function, arguments))
     floor = _loosest_tolerance(program.module)
 
     def attempt(floats: tuple[float, float], integers: tuple[int, int]) -> Problem:

@@ -87,7 +87,7 @@ class Trial:
         for buffer in self.buffers.values():
             buffer.tell_sanitizer("poison")
         comm.Barrier()  # a rank that waits here for a hung one is still noted as having returned
-        with self.probe.watching(self.task.library, None if number else self.result.traffic):
+        with self.probe.watching(self.task.library, label, None if number else self.result.traffic):
             comm.Barrier()
             start = time.perf_counter()
             function()

@@ -114,10 +114,12 @@ def _rules(dialect: str) -> Mapping[str, Rule]:
 
 
 class Interpreter:
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, module: ModuleOp, *, sums_in_order: bool = False) -> None:
         self._symbols = {
             name.data: op for op in module.walk() if isinstance(name := attribute(op, "sym_name"), StringAttr)
         }
+        self.sums_in_order = sums_in_order
+        """Round a float sum after each term, as the program says, instead of once."""
         self.values: dict[SSAValue, Array] = {}
         self.active: Array = np.asarray(True)
         """The lanes that control flow has reached."""
@@ -173,7 +175,9 @@ class Interpreter:
             self.active = outer
 
 
-def evaluate(module: ModuleOp, function: str, arguments: Sequence[ArrayLike]) -> list[Array]:
+def evaluate(
+    module: ModuleOp, function: str, arguments: Sequence[ArrayLike], *, sums_in_order: bool = False
+) -> list[Array]:
     """The results of one function of a module."""
     with np.errstate(all="ignore"):
-        return Interpreter(module).call(function, arguments)
+        return Interpreter(module, sums_in_order=sums_in_order).call(function, arguments)

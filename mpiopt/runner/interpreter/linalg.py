@@ -53,6 +53,7 @@ def _structured(interpreter: Interpreter, op: Operation, operands: Sequence[Arra
     match updates:
         case [(add, OpResult(op=multiply) as term)] if (
             (add.name, multiply.name) in _SUMS_OF_PRODUCTS
+            and not interpreter.sums_in_order
             and term.has_one_use()
             and multiply.parent is block
             and dtype_of(term.type).name != "bool"
@@ -65,8 +66,10 @@ def _structured(interpreter: Interpreter, op: Operation, operands: Sequence[Arra
 
 def _softmax(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
     x, axis = operands[0].astype(np.float64), integer(op, "dimension")
-    exponentials = np.exp(x - x.max(axis, keepdims=True, initial=-np.inf))
-    return [exponentials / exponentials.sum(axis, keepdims=True)]
+    x -= x.max(axis, keepdims=True, initial=-np.inf)
+    np.exp(x, out=x)
+    x /= x.sum(axis, keepdims=True)
+    return [x]
 
 
 RULES: dict[str, Rule] = {

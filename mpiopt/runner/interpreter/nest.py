@@ -39,6 +39,11 @@ def _tree(function: arith.Function, terms: Array, axes: Sequence[int]) -> Array:
     return terms
 
 
+def _sum_in_order(start: Array, terms: Array, axes: Sequence[int]) -> Array:
+    rows = np.moveaxis(terms, axes, range(-len(axes), 0)).reshape(start.size, -1)
+    return np.cumsum(np.hstack([start.reshape(-1, 1), rows]), axis=1)[:, -1].reshape(start.shape)
+
+
 def view_of(array: Array, axes: Sequence[slice | None]) -> Array:
     """A view even of an array with no axes, where plain indexing would give a copy."""
     return array[tuple(axes)] if axes else array
@@ -103,8 +108,12 @@ class Nest:
             elements = self._read_all(box)
             for number, (combiner, term) in enumerate(zip(combiners, terms(elements, self._point(box)), strict=True)):
                 function, old = arith.FUNCTIONS[combiner], elements[self.inputs + number]
-                total = _tree(function, np.broadcast_to(term.astype(old.dtype), [*map(len, box)]), self.ordered)
-                self._write(self.inputs + number, box, np.asarray(function(old, total)))
+                every = np.broadcast_to(term.astype(old.dtype), [*map(len, box)])
+                if combiner == "arith.addf" and self.interpreter.sums_in_order:
+                    new = _sum_in_order(old, every, self.ordered)
+                else:
+                    new = np.asarray(function(old, _tree(function, every, self.ordered)))
+                self._write(self.inputs + number, box, new)
         return self.operands[self.inputs :]
 
     def contract(self, factors: Body) -> list[Array]:
@@ -129,9 +138,10 @@ class Nest:
         return self.operands[self.inputs :]
 
     def _widen(self) -> None:
+        wide = np.float32 if self.interpreter.sums_in_order else np.float64
         for number, dtype in enumerate(self.dtypes, self.inputs):
             if dtype.is_float:
-                self.operands[number] = self.operands[number].astype(np.float64)
+                self.operands[number] = self.operands[number].astype(np.promote_types(dtype.numpy, wide))
 
     def _split(self, box: Box, too_large: Callable[[Box], bool]) -> Iterator[Box]:
         if not all(box):

@@ -126,10 +126,11 @@ def test_programs(path, extents, monkeypatch):
         random = np.random.default_rng(0)
         arguments = [random_argument(arg.type, random, extents) for arg in Interpreter(module).body_of(name).args]
         tolerance = 2e-6 if any(getattr(x, "dtype", None) == np.float32 for x in arguments) else 1e-13
-        for limit in (1 << 20, 6):
+        for limit, in_order in itertools.product((1 << 20, 6), (False, True)):
             monkeypatch.setattr(nest, "_BOX_POINTS", limit)
             monkeypatch.setattr(nest, "_FACTOR_ELEMENTS", limit)
-            assert_same(evaluate(module, name, arguments), oracle(*arguments), tolerance, f"{name}, boxes of {limit}")
+            ours = evaluate(module, name, arguments, sums_in_order=in_order)
+            assert_same(ours, oracle(*arguments), tolerance, f"{name}, {limit=}, {in_order=}")
 
 
 def run_body(body: str, result: str, *indices):

@@ -138,3 +138,19 @@ def test_the_cache_never_shows_half_a_file(tmp_path, monkeypatch):
         seen = pool.map(lambda _: cached_file("a", ["key"], lambda path: path.write_text(text)).read_text(), range(16))
         assert set(seen) == {text}
     assert [path.name for path in tmp_path.glob("*/*")] == ["a"]
+
+
+def test_a_long_sum_in_the_programs_own_order_is_right():
+    text = """func.func @f(%alpha: f32, %x: tensor<?xf32>) -> tensor<?xf32> {
+      %zero = arith.constant dense<0.0> : tensor<f32>
+      %sum = linalg.reduce { arith.addf } ins(%x : tensor<?xf32>) outs(%zero : tensor<f32>) dimensions = [0]
+      %y = linalg.broadcast ins(%sum : tensor<f32>) outs(%x : tensor<?xf32>) dimensions = [0]
+      return %y : tensor<?xf32>
+    }"""
+    x = np.full(300_000, 0.1, np.float32)
+    problem = pose(replace(scale("f", dtype="f32"), module=parse_module(text)), {"x": x})
+    in_order, tile = np.full_like(x, x.cumsum()[-1]), Tile.of([Axis()], x.shape, Place((1,), 0))
+    assert problem.expected["y"].compare(in_order, tile).wrong
+    lenient = problem.with_rounding_slack().expected["y"]
+    assert not lenient.compare(in_order, tile).wrong
+    assert lenient.compare(in_order * np.float32(1.1), tile).wrong
