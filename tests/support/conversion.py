@@ -16,7 +16,9 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-ffp-contract=off"]
 _AS_C = ["gcc", "-std=c11", "-fsanitize=undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
 _AS_CXX = ["clang-22", "-x", "c++", "-std=c++17", "-fsanitize=undefined", "-fsanitize-trap=all"]
 
-COMPILERS = {"kernel": _AS_C, "whole": _AS_CXX, "stepwise": _AS_C}
+_DEAD_CODE = ["-Wno-unused", "-Wno-unused-parameter"]  # Upstream's style prints what the IR does not use.
+
+COMPILERS = {"kernel": _AS_C, "whole": _AS_CXX + _DEAD_CODE, "stepwise": _AS_C + _DEAD_CODE}
 """The routes to C: the kernel pipeline's, `convert-to-emitc` with expressions, and one dialect at a time."""
 
 
@@ -45,7 +47,7 @@ def run_c(source: str, command: list[str], folder: Path, stdin: str = "") -> str
     if not shutil.which(command[0]):
         pytest.skip(f"{command[0]} is not installed")
     (folder / "test.c").write_text(source)
-    for step in ([*command, *STRICT, "test.c", "-lm", "-o", "test"], ["./test"]):
+    for step in ([command[0], *STRICT, *command[1:], "test.c", "-lm", "-o", "test"], ["./test"]):
         done = subprocess.run(step, cwd=folder, input=stdin, capture_output=True, text=True, timeout=120)
         assert done.returncode == 0, done.stderr[:3000] or done.stdout[-300:]
     return done.stdout

@@ -48,7 +48,7 @@ def _constant(c: Conversion, op: Operation) -> SSAValue:
         bits = float_to_bits(value.value.data, value.type)
         if bits != float_to_bits(math.nan, value.type):  # C can spell only one NaN.
             return c.call(f"{type}_from_bits", [c.integer(bits, UNSIGNED[width(type)])], type)
-    return c.pure(emitc.ConstantOp(c_initializer(value) if type == BF16 else value, type))
+    return c.pure(emitc.ConstantOp(c_initializer(value), type))
 
 
 def _poison(c: Conversion, op: Operation) -> list[SSAValue]:
@@ -129,8 +129,8 @@ def _add_with_carry(c: Conversion, op: Operation) -> list[SSAValue]:
 
 def _full_product(helper: str, read: Reading, c: Conversion, op: Operation) -> list[SSAValue]:
     type = op.results[0].type
-    arguments = [*(read(c, operand) for operand in op.operands), width(type)]
-    high = c.call(helper, arguments, i64 if read is signed else UNSIGNED[64])
+    lhs, rhs = (read(c, operand) for operand in op.operands)
+    high = c.call(helper, [lhs, rhs, width(type)], i64 if read is signed else UNSIGNED[64])
     return [_wrapping(emitc.MulOp, "mul", c, op), wrapped(c, high, type)]
 
 

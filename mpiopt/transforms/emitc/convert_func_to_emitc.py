@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, StringAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import emitc
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.symbols import is_private
@@ -93,7 +94,8 @@ def _fields(c: Conversion, struct: SSAValue, types: Sequence[Attribute]) -> list
 
 def _return(c: Conversion, op: Operation) -> None:
     function = op.parent_op()
-    assert function is not None
+    if function is None or function is c.root:
+        raise CompileError("a pass that runs on a function cannot convert it", function, hint="convert the module")
     values, types = c.values(op.operands), _return_types(c, function)
     if len(values) > 1:
         struct = c.variable(types[0], "results")

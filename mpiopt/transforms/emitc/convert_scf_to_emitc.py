@@ -97,7 +97,7 @@ def _while(c: Conversion, op: Operation) -> None:
     homes = carried_homes(c, op, op.operands, before.args)
     unclaimed: dict[SSAValue, Home] = dict(zip(before.args, homes, strict=True))
     exits = [
-        unclaimed.pop(value, None) or new_home(c, argument, result)
+        unclaimed.pop(value) if value in unclaimed else new_home(c, argument, result)
         for value, argument, result in zip(forwarded, after.args, op.results, strict=True)
     ]
     with c.inside() as body:
@@ -119,7 +119,8 @@ def inline_region(c: Conversion, op: Operation) -> Sequence[SSAValue] | None:
     (region,) = op.regions
     if len(region.blocks) == 1:
         return c.values(c.inline(region.block).operands)
-    return _state_machine(c, op, region)
+    _state_machine(c, op, region)
+    return None
 
 
 def _state_machine(c: Conversion, op: Operation, region: Region) -> None:

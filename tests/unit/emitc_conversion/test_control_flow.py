@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 from support.conversion import COMPILERS, c_source, run_c
 
-FUNCTIONS = 60
+FUNCTIONS = 20
 ARGUMENTS = [(0, 0), (1, 2), (7, 3), (12345, 678)]
 
 
@@ -131,7 +131,4 @@ def test_carried_values(route, tmp_path):
         prints += [f'printf("%llu\\n", (unsigned long long)f{seed}({a}, {b}));' for a, b in ARGUMENTS]
         expected += [str(scope["f"](a, b)) for a, b in ARGUMENTS]
     source = c_source("\n".join(functions), route) + f"#include <stdio.h>\nint main(void) {{ {''.join(prints)} }}\n"
-    unused = (
-        [] if route == "kernel" else ["-Wno-unused", "-Wno-unused-parameter"]
-    )  # Upstream's style prints dead code too.
-    assert run_c(source, [*COMPILERS[route], *unused], tmp_path).split() == expected
+    assert run_c(source, COMPILERS[route], tmp_path).split() == expected

@@ -108,14 +108,26 @@ def integer_ops(type: str) -> Iterator[Op]:
         return lambda a, b: function(a, b % 2**bits) if b % 2**bits < bits else ANY
 
     binary = {
-        **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul},
-        **{"andi": operator.and_, "ori": operator.or_, "xori": operator.xor},
-        **{"minsi": min, "maxsi": max, "minui": unsigned(min), "maxui": unsigned(max)},
-        **{"divsi": dividing(quotient), "remsi": lambda a, b: a - b * quotient(a, b) if b else None},
-        **{"divui": unsigned(dividing(operator.floordiv)), "remui": unsigned(dividing(operator.mod))},
-        **{"floordivsi": dividing(operator.floordiv), "ceildivsi": dividing(lambda a, b: -(-a // b))},
-        **{"ceildivui": unsigned(dividing(lambda a, b: -(-a // b))), "shli": shifting(operator.lshift)},
-        **{"shrsi": shifting(operator.rshift), "shrui": unsigned(shifting(operator.rshift))},
+        "addi": operator.add,
+        "subi": operator.sub,
+        "muli": operator.mul,
+        "andi": operator.and_,
+        "ori": operator.or_,
+        "xori": operator.xor,
+        "minsi": min,
+        "maxsi": max,
+        "minui": unsigned(min),
+        "maxui": unsigned(max),
+        "divsi": dividing(quotient),
+        "remsi": lambda a, b: a - b * quotient(a, b) if b else None,
+        "divui": unsigned(dividing(operator.floordiv)),
+        "remui": unsigned(dividing(operator.mod)),
+        "floordivsi": dividing(operator.floordiv),
+        "ceildivsi": dividing(lambda a, b: -(-a // b)),
+        "ceildivui": unsigned(dividing(lambda a, b: -(-a // b))),
+        "shli": shifting(operator.lshift),
+        "shrsi": shifting(operator.rshift),
+        "shrui": unsigned(shifting(operator.rshift)),
     }
     for name, function in binary.items():
         yield Op(f"%r = arith.{name} %a, %b : {type}", pair, type, function)
@@ -170,11 +182,15 @@ def float_ops(type: str) -> Iterator[Op]:
         return reference
 
     binary = {
-        **{"addf": exactly(operator.add), "subf": exactly(operator.sub), "mulf": exactly(operator.mul)},
+        "addf": exactly(operator.add),
+        "subf": exactly(operator.sub),
+        "mulf": exactly(operator.mul),
         "divf": lambda a, b: exactly(operator.truediv)(a, b) if b else a * math.copysign(math.inf, b),
         "remf": lambda a, b: math.fmod(a, b) if b and not math.isinf(a) else math.nan,
-        **{"minimumf": extreme(min, True), "maximumf": extreme(max, True)},
-        **{"minnumf": extreme(min, False), "maxnumf": extreme(max, False)},
+        "minimumf": extreme(min, True),
+        "maximumf": extreme(max, True),
+        "minnumf": extreme(min, False),
+        "maxnumf": extreme(max, False),
     }
     for name, function in binary.items():
         yield Op(f"%r = arith.{name} %a, %b : {type}", pair, type, function)
@@ -326,8 +342,7 @@ def test_every_op_on_every_type(route, tmp_path):
     ]
     readers = "\n".join(f"DEFINE(as_{type}, {c_type(type)})" for type in BITS)
     source = c_source("".join(functions), route) + HARNESS % (readers, "".join(calls))
-    command = [*COMPILERS[route], "-Wno-unused-parameter"]
-    output = run_c(source, command, tmp_path, "".join("{} {} {} {}\n".format(*line) for line in lines))
+    output = run_c(source, COMPILERS[route], tmp_path, "".join("{} {} {} {}\n".format(*line) for line in lines))
     wrong = {
         op.text: f"{op.text} of {[hex(value) for value in values]} is {got}, not {want:x}"
         for (_, op, values, want), got in zip(runs, output.split(), strict=True)

@@ -1,10 +1,13 @@
-"""Appends EmitC ops to a block, folding what is constant."""
+"""Appends EmitC ops to a block, folding what is constant.
+
+The commonest ops are made by `create`, which takes half the time of a constructor.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from xdsl.dialects.builtin import IntegerType, UnknownLoc, i1, i64
+from xdsl.dialects.builtin import IntegerAttr, IntegerType, LocationAttr, UnknownLoc, i1, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import emitc
@@ -20,9 +23,10 @@ _Op = TypeVar("_Op", bound=Operation)
 class Builder:
     def __init__(self) -> None:
         self.block = Block()
-        self.location: Attribute = UnknownLoc()
+        self.location: LocationAttr = UnknownLoc()
         self.removable: dict[Operation, None] = {}
         """Ops to erase in the end unless they are used, so that a rule need not know what will be."""
+        self.callees: set[str] = set()
         self.integers: dict[SSAValue, int] = {}
         """The values that are integer constants."""
 
@@ -47,7 +51,7 @@ class Builder:
         assert isinstance(type, IntegerType)
         lowest = 0 if is_unsigned(type) or type == i1 else -(1 << (type.bitwidth - 1))
         number = (number - lowest) % (1 << type.bitwidth) + lowest
-        value = self.pure(emitc.ConstantOp(number, type))
+        value = self.pure(emitc.ConstantOp.create(properties={"value": IntegerAttr(number, type)}, result_types=[type]))
         self.integers[value] = number
         return value
 
@@ -59,10 +63,11 @@ class Builder:
             return value
         if value in self.integers and isinstance(type, IntegerType) and type != i1:
             return self.integer(self.integers[value], type)
-        return self.pure(emitc.CastOp(value, type))
+        return self.pure(emitc.CastOp.create(operands=[value], result_types=[type]))
 
     def operator(self, operator: type[emitc.BinaryOp], lhs: SSAValue, rhs: SSAValue | int) -> SSAValue:
-        return self.pure(operator(lhs, self.integer(rhs, lhs.type) if isinstance(rhs, int) else rhs))
+        operands = [lhs, self.integer(rhs, lhs.type) if isinstance(rhs, int) else rhs]
+        return self.pure(operator.create(operands=operands, result_types=[lhs.type]))
 
     def compare(self, predicate: str, lhs: SSAValue, rhs: SSAValue | int) -> SSAValue:
         return self.pure(emitc.CmpOp(predicate, lhs, self.integer(rhs, lhs.type) if isinstance(rhs, int) else rhs))
@@ -72,10 +77,12 @@ class Builder:
 
     def call(self, callee: str, arguments: Sequence[Index], type: Attribute) -> SSAValue:
         """Call a function that has no effects."""
+        self.callees.add(callee)
         return self.pure(emitc.CallOpaqueOp(callee, list(map(self.materialize, arguments)), [type], pure=True))
 
     def perform(self, callee: str, arguments: Sequence[Index], *result_types: Attribute) -> Sequence[SSAValue]:
         """Call a function for its effects."""
+        self.callees.add(callee)
         return self.emit(emitc.CallOpaqueOp(callee, list(map(self.materialize, arguments)), result_types)).results
 
     def variable(self, type: Attribute, name: str | None = None) -> SSAValue:
@@ -84,10 +91,10 @@ class Builder:
         return variable
 
     def load(self, place: SSAValue) -> SSAValue:
-        return self.pure(emitc.LoadOp(place))
+        return self.pure(emitc.LoadOp.create(operands=[place], result_types=[emitc.held_type(place.type)]))
 
     def assign(self, place: SSAValue, value: SSAValue) -> None:
-        self.emit(emitc.AssignOp(place, value))
+        self.emit(emitc.AssignOp.create(operands=[place, value]))
 
     def address(self, place: SSAValue) -> SSAValue:
         return self.pure(emitc.AddressOfOp(place))

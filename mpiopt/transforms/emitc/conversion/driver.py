@@ -120,7 +120,8 @@ class Conversion(Builder):
     def _bridge(self, values: Sequence[SSAValue], types: Sequence[Attribute]) -> Sequence[SSAValue]:
         if [value.type for value in values] == list(types):
             return values
-        self.pure(cast := UnrealizedConversionCastOp.get(values, types))
+        cast: Operation = UnrealizedConversionCastOp.get(values, types)
+        self.pure(cast)
         return cast.results
 
     def symbol(self, user: Operation, reference: SymbolRefAttr) -> Operation:

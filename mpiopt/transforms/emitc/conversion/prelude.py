@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, FunctionType, ModuleOp
 from xdsl.ir import Attribute, Operation
 
+from mpiopt.ir.diagnostics import warn
 from mpiopt.ir.dialects import emitc
+from mpiopt.ir.symbols import symbols_in
 from mpiopt.targets.helpers import definitions_for
 from mpiopt.transforms.emitc.conversion import retype
 from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule
@@ -14,7 +16,9 @@ from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule
 
 def convert(root: Operation, rules: Mapping[str, Rule], *, lower_to_cpp: bool = False, helpers: bool = False) -> None:
     """With `helpers`, the caller gives the C its includes and helpers, and the module gets none."""
-    Conversion(root, {**retype.RULES, **rules}, lower_to_cpp=lower_to_cpp, helpers=helpers).run()
+    conversion = Conversion(root, {**retype.RULES, **rules}, lower_to_cpp=lower_to_cpp, helpers=helpers)
+    conversion.run()
+    _warn_of_namesakes(root, {callee.removeprefix("std::") for callee in conversion.callees})
     module = root.get_toplevel_object()
     if helpers or not isinstance(module, ModuleOp):
         return
@@ -22,6 +26,12 @@ def convert(root: Operation, rules: Mapping[str, Rule], *, lower_to_cpp: bool = 
     includes, definitions = definitions_for(" ".join(words))
     includes += ["cmath"] * any(word.startswith("std::") for word in words)
     _prepend(module, [*map(emitc.IncludeOp, sorted(includes)), *map(emitc.VerbatimOp, definitions)])
+
+
+def _warn_of_namesakes(root: Operation, callees: set[str]) -> None:
+    for name, function in symbols_in(root).items():
+        if name in callees and any(region.blocks for region in function.regions):
+            warn(f"the C calls the library's {name}, whose place @{name} takes", function, hint="rename the function")
 
 
 def _prepend(module: ModuleOp, prelude: list[Operation]) -> None:

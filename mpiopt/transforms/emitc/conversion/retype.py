@@ -19,7 +19,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue, TypeAttribute
 from mpiopt.ir.dialects import cf, emitc
 from mpiopt.transforms.emitc.conversion import scalars
 from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule
-from mpiopt.transforms.emitc.conversion.types import c_type
+from mpiopt.transforms.emitc.conversion.types import UnsupportedTypeError, c_type
 
 _INITIALIZERS = ("value", "initial_value")
 
@@ -71,6 +71,14 @@ def _arithmetic(c: Conversion, op: Operation) -> SSAValue | Sequence[SSAValue]:
     return scalars.rounded(c, exact, bf16)
 
 
+def _return(c: Conversion, op: Operation) -> None:
+    """A function that a nested pipeline runs on keeps its signature."""
+    if op.parent_op() is c.root:
+        c.copy(op)
+    else:
+        _emitc_op(c, op)
+
+
 def _do(c: Conversion, op: Operation) -> None:
     """The condition's region has room for its expression only, so what that needs from outside is got before."""
     assert isinstance(op, emitc.DoOp)
@@ -82,13 +90,18 @@ def _do(c: Conversion, op: Operation) -> None:
 
 def _unrealized_cast(c: Conversion, op: Operation) -> Sequence[SSAValue] | None:
     """A cast that an earlier conversion left is gone once both of its sides have the same C types."""
-    sources, targets = c.types(op.operand_types), c.types(op.result_types)
+    try:
+        sources, targets = c.types(op.operand_types), c.types(op.result_types)
+    except UnsupportedTypeError:
+        c.copy(op)
+        return None
     if sources == targets:
         return c.values(op.operands)
     integers = IntegerType | IndexType | emitc.SizeType | emitc.SignedSizeType | emitc.PtrDiffType
     if len(sources) == len(targets) == 1 and all(isinstance(type, integers) for type in sources + targets):
         return [c.cast(c.value(op.operands[0]), targets[0])]
-    return c.copy(op)
+    c.copy(op)
+    return None
 
 
 Edge = tuple[SSAValue | None, Block, Sequence[SSAValue]]
@@ -131,6 +144,7 @@ def _branch(c: Conversion, op: Operation) -> None:
 RULES: dict[str, Rule] = {
     "emitc": _emitc_op,
     **{f"emitc.{name}": _arithmetic for name in ("add", "sub", "mul", "div", "unary_minus", "cmp", "cast")},
+    "emitc.return": _return,
     "emitc.do": _do,
     "builtin.unrealized_conversion_cast": _unrealized_cast,
     **dict.fromkeys(("cf.br", "cf.cond_br", "cf.switch"), _branch),

@@ -65,6 +65,8 @@ def c_type(type: Attribute) -> Attribute:
             return emitc.LValueType(c_type(type.value_type))
         case emitc.ArrayType():
             return emitc.ArrayType(type.shape, c_type(type.element_type))
+        case builtin.TensorType() if emitc.is_supported(type):
+            return builtin.TensorType(c_type(type.element_type), type.shape, type.encoding)
     if not emitc.is_supported(type):
         raise UnsupportedTypeError(f"the type {type} has no counterpart in C")
     return type
