@@ -6,7 +6,7 @@ PYTEST_FLAGS ?= -n 2 --dist loadfile
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint format bench mpi clean
+.PHONY: demo test lint format fuzz bench mpi clean
 
 demo: $(VENV)/.installed-core mpi
 	@mkdir -p build
@@ -24,6 +24,11 @@ lint: $(VENV)/.installed-dev
 format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# The fuzzers that `make test` runs briefly, for longer.
+MPIOPT_FUZZ_RUNS ?= 20000
+fuzz: $(VENV)/.installed-dev mpi
+	MPIOPT_FUZZ_RUNS=$(MPIOPT_FUZZ_RUNS) $(BIN)/pytest $$(find tests -name 'test_fuzz*.py')
 
 # `make bench CASES="cg mlp"` runs only those.
 bench: $(VENV)/.installed-bench mpi

@@ -3,10 +3,10 @@
 import math
 import os
 import secrets
-from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import click
 import numpy as np
@@ -31,6 +31,8 @@ from mpiopt.runner.plot import scaling_plot
 from mpiopt.runner.problem import Value, pose
 from mpiopt.runner.program import Program, compile_program
 from mpiopt.runner.toolchain import find_toolchain
+
+Given = TypeVar("Given")
 
 _DEFAULT_RANKS, _DEFAULT_REPEAT = 2, 5
 
@@ -78,19 +80,24 @@ def _program(module: ModuleOp, options: RunOptions) -> Program:
     return replace(program, name=manifest.symbol, manifest=manifest, source=options.source or program.source)
 
 
+def _merged(repeats: Sequence[Mapping[str, Given]]) -> dict[str, Given]:
+    """The names and values of a repeated option, where the last one wins."""
+    return {name: value for given in repeats for name, value in given.items()}
+
+
 def _values(manifest: Manifest, options: RunOptions) -> Mapping[str, Value]:
-    numbers = {**ChainMap(*reversed(options.sizes)), **ChainMap(*reversed(options.scalars))}
+    numbers = {**_merged(options.sizes), **_merged(options.scalars)}
     arrays = {array.name: array for array in manifest.arrays}
     if wrong := [name for name in numbers if name in arrays and arrays[name].shape]:
         raise RunError(f"{wrong[0]} is an array", "give it with --input or --range")
-    ranges = {name: Uniform(*bounds, options.seed) for given in options.ranges for name, bounds in given.items()}
-    return {**numbers, **ranges, **{name: path.absolute() for name, path in ChainMap(*options.inputs).items()}}
+    ranges = {name: Uniform(*bounds, options.seed) for name, bounds in _merged(options.ranges).items()}
+    return {**numbers, **ranges, **{name: path.absolute() for name, path in _merged(options.inputs).items()}}
 
 
 def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
     toolchain = find_toolchain(launcher=options.launcher)
     program = _program(module, options)
-    manifest, destinations = program.manifest, ChainMap(*options.outputs)
+    manifest, destinations = program.manifest, _merged(options.outputs)
     written = [array.name for array in manifest.arrays if array.written]
     if unknown := [name for name in destinations if name not in written]:
         raise RunError(f"{manifest.symbol} has no result '{unknown[0]}'", f"its results are {', '.join(written)}")

@@ -126,7 +126,7 @@ def _launch(job: Job, toolchain: Toolchain) -> tuple[list[int], str]:
         command = ["env", *map("=".join, sanitizer_environment(job.compiler).items()), *command]
     variables = launch.environment(toolchain, job.ranks, timed=settings.repeat > 0)
     waiting, finished = list(job.tasks), []
-    started, deadline = False, time.monotonic() + _STARTUP_SECONDS
+    started, deadline = False, time.monotonic() + max(_STARTUP_SECONDS, settings.timeout)
     with launch.launched(toolchain, job.ranks, command, variables, job.log) as process:
         while True:
             with suppress(subprocess.TimeoutExpired):
@@ -142,7 +142,8 @@ def _launch(job: Job, toolchain: Toolchain) -> tuple[list[int], str]:
                 break
         status, log = process.returncode, _excerpt(job.log)
         if not started:
-            raise RunError(f"{toolchain.launcher[0]} did not start the ranks\n{log}".strip())
+            hint = "a longer --timeout also waits longer for a queue" if status is None else ""
+            raise RunError(f"{toolchain.launcher[0]} did not start the ranks\n{log}".strip(), hint)
         if status == 0 and not waiting:
             return finished, ""
         what = f"no answer in {settings.timeout:g} s" if status is None else f"the job ended with status {status}"

@@ -78,7 +78,7 @@ class LoadedKernel:
             self._pointer(a, tiles[a.name]) if a.kind == "array" else _by_value(a.dtype, scalars[a.name])[1]
             for a in self.manifest.arguments
         ]
-        scratch = self.ffi.from_buffer(workspace) if workspace.size else self.ffi.NULL
+        scratch = self.ffi.from_buffer(workspace.data) if workspace.size else self.ffi.NULL
         return partial(self._function, *arguments, comm.py2f(), scratch, workspace.nbytes)
 
     def _pointer(self, array: Argument, tile: Array) -> FFI.CData:
@@ -86,4 +86,4 @@ class LoadedKernel:
             raise RunError(f"the tile of {array.name} must be a C-contiguous array of {array.dtype.storage}")
         if array.written and not tile.flags.writeable:
             raise RunError(f"the tile of {array.name} must be writable")
-        return self.ffi.from_buffer(tile)
+        return self.ffi.from_buffer(tile.data)

@@ -39,6 +39,13 @@ _SPELLINGS = {"index": "i64", "i1": "bool"} | {
 }
 
 
+class Unsupported(CompileError):
+    """The program uses something that the interpreter lacks."""
+
+    def __init__(self, lack: str, where: Operation | None) -> None:
+        super().__init__(f"the reference interpreter {lack}", where, hint="--no-check runs a kernel without it")
+
+
 class UndefinedBehaviour(CompileError):
     """The program has no meaning on these inputs: it indexes out of bounds, say, or divides by zero."""
 
@@ -53,7 +60,7 @@ def dtype_of(type: Attribute, where: Operation | None = None) -> DType:
     """The element type of a scalar or tensor type."""
     if dtype := element_dtype(type):
         return dtype
-    raise CompileError(f"the reference interpreter has no values of type {type}", where)
+    raise Unsupported(f"has no values of type {type}", where)
 
 
 def constant(attribute: Attribute | None, where: Operation | None = None) -> Array:
@@ -67,7 +74,7 @@ def constant(attribute: Attribute | None, where: Operation | None = None) -> Arr
         stored = np.frombuffer(attribute.data.data, dtype.storage)
         values = stored != 0 if dtype.name == "bool" else dtype.decode(stored)
         return np.broadcast_to(values[0], shape) if values.size == 1 else values.reshape(shape)
-    raise CompileError(f"the reference interpreter cannot read the constant {attribute}", where)
+    raise Unsupported(f"cannot read the constant {attribute}", where)
 
 
 def attribute(op: Operation, name: str) -> Attribute | None:
@@ -131,7 +138,7 @@ class Interpreter:
         name = callee.root_reference.data if isinstance(callee, SymbolRefAttr) else str(callee)
         function = self._symbols.get(name)
         if function is None or not function.regions or len(function.regions[0].blocks) != 1:
-            raise CompileError(f"the reference interpreter needs a body of one block for @{name}", function)
+            raise Unsupported(f"needs a body of one block for @{name}", function)
         return function.regions[0].block
 
     def call(self, callee: str | Attribute | None, arguments: Sequence[ArrayLike]) -> list[Array]:
@@ -154,7 +161,7 @@ class Interpreter:
         for op in ops:
             rule = _rules(op.dialect_name()).get(op.name)
             if rule is None:
-                raise CompileError(f"the reference interpreter has no rule for '{op.name}'", op)
+                raise Unsupported(f"has no rule for '{op.name}'", op)
             results = rule(self, op, [self.values[operand] for operand in op.operands])
             for result, value in zip(op.results, results, strict=True):
                 dtype = element_dtype(result.type)
