@@ -22,15 +22,14 @@ from xdsl.irdl import (
     region_def,
     result_def,
     traits_def,
-    var_operand_def,
-    var_result_def,
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator, Pure, SymbolOpInterface, SymbolTable
 
+from mpiopt.ir import symbols
 from mpiopt.ir.dialects.emitc import base, types
-from mpiopt.ir.dialects.emitc.base import CExpression, Effects, EmitCOp, ExpressionEffects, Value, print_spaced
+from mpiopt.ir.dialects.emitc.base import EmitCOp, Value, print_spaced
 from mpiopt.ir.dialects.emitc.memory import (
     Initializer,
     initializer_attr,
@@ -39,7 +38,7 @@ from mpiopt.ir.dialects.emitc.memory import (
     verify_initializer,
 )
 from mpiopt.ir.dialects.emitc.regions import ValueTerminator
-from mpiopt.ir.dialects.emitc.text import PURE
+from mpiopt.ir.dialects.emitc.text import Call
 from mpiopt.ir.dialects.emitc.types import ArrayType, LValueType
 
 CLASS_KINDS = ("class", "struct", "union")
@@ -47,14 +46,11 @@ CLASS_KINDS = ("class", "struct", "union")
 
 def lookup(user: Operation, symbol: SymbolRefAttr) -> Operation | None:
     """What `symbol` means at `user`. As in C++, a method also sees the names outside its class."""
+    found = None if symbol.nested_references.data else symbols.lookup(user, symbol.root_reference.data)
     scope = user.parent_op()
-    while scope is not None:
-        if scope.has_trait(SymbolTable):
-            found = SymbolTable.lookup_symbol(scope, symbol)
-            if found is not None or not isinstance(scope, ClassOp):
-                return found
+    while found is None and scope is not None and not symbols.is_symbol_table(scope):
         scope = scope.parent_op()
-    return None
+    return lookup(scope, symbol) if found is None and isinstance(scope, ClassOp) else found
 
 
 @irdl_op_definition
@@ -157,23 +153,17 @@ class ReturnOp(ValueTerminator):
 
 
 @irdl_op_definition
-class CallOp(CExpression):
+class CallOp(Call):
     name = "emitc.call"
     callee = prop_def(SymbolRefAttr)
     arg_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
     res_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
-    inputs = var_operand_def()
-    outputs = var_result_def()
-    traits = traits_def(ExpressionEffects())
 
     def __init__(
         self, callee: str | SymbolRefAttr, operands: Sequence[Value] = (), result_types: Sequence[Attribute] = ()
     ) -> None:
         symbol = SymbolRefAttr(callee) if isinstance(callee, str) else callee
         super().__init__(operands=[operands], result_types=[result_types], properties={"callee": symbol})
-
-    def effects(self) -> Effects:
-        return base.READS if PURE in self.attributes else None
 
     def verify_(self) -> None:
         function = lookup(self, self.callee)
@@ -182,16 +172,6 @@ class CallOp(CExpression):
         signature = FunctionType.from_lists(self.operand_types, self.result_types)
         expected = function.function_type
         self.require(signature == expected, f"has the type {signature}, but {self.callee} has {expected}")
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        callee = base.parse_symbol(parser)
-        return cls.parse_signature(parser, parser.parse_op_args_list(), callee=callee)
-
-    def print(self, printer: Printer) -> None:
-        print_spaced(printer, self.callee)
-        printer.print_operands(self.operands)
-        self.print_signature(printer, "callee")
 
 
 @irdl_op_definition

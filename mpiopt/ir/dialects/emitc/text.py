@@ -51,13 +51,29 @@ def operand_index(argument: Attribute) -> int | None:
     return None
 
 
-class OpaqueCall(CExpression):
-    callee = prop_def(StringAttr)
-    args = opt_prop_def(ArrayAttr)
-    template_args = opt_prop_def(ArrayAttr)
+class Call(CExpression):
     inputs = var_operand_def()
     outputs = var_result_def()
     traits = traits_def(ExpressionEffects())
+
+    def effects(self) -> Effects:
+        return base.READS if PURE in self.attributes else None
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        callee = parser.parse_attribute()
+        return cls.parse_signature(parser, parser.parse_op_args_list(), callee=callee)
+
+    def print(self, printer: Printer) -> None:
+        print_spaced(printer, self.properties["callee"])
+        printer.print_operands(self.operands)
+        self.print_signature(printer, "callee")
+
+
+class OpaqueCall(Call):
+    callee = prop_def(StringAttr)
+    args = opt_prop_def(ArrayAttr)
+    template_args = opt_prop_def(ArrayAttr)
 
     def __init__(
         self,
@@ -86,9 +102,6 @@ class OpaqueCall(CExpression):
         """How many of the operands, counted from the last, are arguments."""
         return len(self.operands)
 
-    def effects(self) -> Effects:
-        return base.READS if PURE in self.attributes else None
-
     def verify_(self) -> None:
         self.require(self.callee.data, "needs a callee")
         self.require_types((*self.operands, *self.results))
@@ -111,16 +124,6 @@ def _argument_attr(argument: Attribute | str | int) -> Attribute:
 @irdl_op_definition
 class CallOpaqueOp(OpaqueCall):
     name = "emitc.call_opaque"
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        callee = base.parse_string(parser)
-        return cls.parse_signature(parser, parser.parse_op_args_list(), callee=callee)
-
-    def print(self, printer: Printer) -> None:
-        print_spaced(printer, self.callee)
-        printer.print_operands(self.operands)
-        self.print_signature(printer, "callee")
 
 
 @irdl_op_definition

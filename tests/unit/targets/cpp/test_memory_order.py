@@ -137,8 +137,13 @@ def expected(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("style", "compiler"),
-    [("upstream-expressions", "gcc"), ("upstream-at-top", "gcc"), ("readable-c", "gcc"), ("readable-c", "clang")]
-    + [("readable-c++-expressions", "gcc")],
+    [
+        ("upstream-expressions", "gcc"),
+        ("upstream-at-top", "gcc"),
+        ("readable-c", "gcc"),
+        ("readable-c", "clang"),
+        ("readable-c++-expressions", "gcc"),
+    ],
 )
 def test_reads_and_writes_keep_their_order(style, compiler, expected, tmp_path):
     warnings = ["-Wall", "-Wextra", "-Wshadow", "-Werror"] if "readable" in style else []
