@@ -35,6 +35,19 @@ def grid_dimensions(layout: Layout) -> frozenset[int]:
     return frozenset(dimension for split in layout if split for dimension in split.grid)
 
 
+def describe_layout(shape: tuple[Index, ...], layout: Layout) -> str:
+    """In words, such as `M x N, axis 1 in blocks over grid dimension 0`."""
+    parts = [" x ".join(str(n) if len(n.terms) < 2 else f"({n})" for n in shape) or "one element"]
+    for axis, split in enumerate(layout):
+        if split:
+            scheme = f"cyclic by {split.width}" if split.width else "in blocks"
+            over = f"grid dimension{'s' * (len(split.grid) > 1)} {' and '.join(map(str, split.grid))}"
+            place = (split.stride * Index.symbol("i") + split.offset) // split.granule
+            aligned = "" if split == split.root and split.parent == shape[axis] else f" (i with {place} of {split.parent})"
+            parts.append(f"axis {axis} {scheme} over {over}{aligned}")
+    return ", ".join(parts if any(layout) else [*parts, "replicated"])
+
+
 class Range(Record):
     """The integers from `lo` up to, but without, `hi`."""
 

@@ -1,3 +1,3 @@
 """Stage 2: algebra, and folding data movement into accesses."""
 
-PASSES: tuple[str, ...] = ()
+PASSES = ("normalize-core", "simplify-core")

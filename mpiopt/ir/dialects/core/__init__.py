@@ -8,6 +8,14 @@ from mpiopt.ir.dialects.core.ops import (
     AgreeOp,
     ArgsortOp,
     Binding,
+    GlobalSize,
+    GlobalSizes,
+    GlobalSizesOp,
+    BlocksOp,
+    OwnOp,
+    Ownership,
+    Stripe,
+    Striping,
     Combination,
     CombineOp,
     ComputeOp,
@@ -43,6 +51,14 @@ from mpiopt.ir.dialects.core.types import ArrayType, Geometry, array_type, is_ar
 from mpiopt.ir.record_ops import RecordAttr
 
 __all__ = [
+    "GlobalSize",
+    "GlobalSizes",
+    "GlobalSizesOp",
+    "BlocksOp",
+    "OwnOp",
+    "Ownership",
+    "Stripe",
+    "Striping",
     "COMBINERS",
     "DIALECT",
     "Access",
@@ -89,7 +105,7 @@ DIALECT = Dialect(
     "core",
     [
         *(KernelOp, ComputeOp, FoldOp, ArgsortOp, TableOp, PlaceOp, FetchOp, CombineOp, AgreeOp),
-        *(ReadOp, WhenOp, IndexOp, LetOp, RequireOp, YieldOp),
+        *(ReadOp, WhenOp, IndexOp, LetOp, OwnOp, GlobalSizesOp, RequireOp, BlocksOp, YieldOp),
     ],
     [ArrayType, RecordAttr],
 )

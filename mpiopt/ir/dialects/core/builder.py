@@ -77,11 +77,14 @@ class Symbols:
 
 
 def bound_by(op: Operation) -> tuple[Index, ...]:
-    """The symbols that `op` makes known to the ops after it."""
+    """The symbols that `op` makes known to the ops after or in it."""
     if isinstance(op, core.LetOp):
         return (op.spec.symbol,)
-    binds: tuple[Index, ...] = getattr(op, "binds", ())
-    return binds
+    if isinstance(op, core.BlocksOp):
+        return tuple(symbol for stripe in op.spec.stripes for symbol in (stripe.lo, stripe.hi))
+    if isinstance(op, core.GlobalSizesOp):
+        return tuple(size.symbol for size in op.spec.sizes)
+    return op.binds if isinstance(op, core.OwnOp) else ()
 
 
 def identity(combine: str, element: Attribute) -> int | float:

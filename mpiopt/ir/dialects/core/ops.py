@@ -1,9 +1,9 @@
 """The ops of the core.
 
 A `core.kernel` holds arrays and scalars. Scalars are the same on every rank and are computed by scalar `arith` and
-`math` ops. Arrays are values, made by `compute`, `fold`, `argsort` and `table` and carried through `scf.for`, `scf.while`
-and `scf.if`, where their shapes may not change. The bodies of the first three hold only scalar `arith` and `math` ops,
-`read`, `when`, `index` and `let`, and may use values from outside.
+`math` ops. Arrays are values, made by `compute`, `fold`, `argsort` and `table` and carried through `scf.for`,
+`scf.while` and `scf.if`, where their shapes may not change. The bodies of the first three hold only scalar `arith` and
+`math` ops, `read`, `when`, `index` and `let`, and may use values from outside.
 
 Index expressions name symbols. A symbol is a size of the kernel, an index of the enclosing op, or bound by an earlier
 `let` in the same or an enclosing block. No two `let`s of a kernel bind the same name.
@@ -134,8 +134,50 @@ class RequireOp(RecordOp[Requirement]):
     SPEC = Requirement
 
 
+class Ownership(Record):
+    split: Split
+    extent: Index
+    first: Index
+    end: Index
+    parts: Index
+    part: Index
+
+
+class OwnOp(RecordOp[Ownership]):
+    """Binds four symbols for a split axis: this rank's range of it, how many ranks share it, and which this one is.
+
+    Under a block-cyclic split the range is of local indices.
+    """
+
+    name = "core.own"
+    SPEC = Ownership
+
+    @property
+    def binds(self) -> tuple[Index, ...]:
+        return self.spec.first, self.spec.end, self.spec.parts, self.spec.part
+
+
+class GlobalSize(Record):
+    symbol: Index
+    local: Index
+    split: Split
+
+
+class GlobalSizes(Record):
+    sizes: tuple[GlobalSize, ...]
+
+
+class GlobalSizesOp(RecordOp[GlobalSizes]):
+    """Binds the GLOBAL extents behind LOCAL sizes, by one collective."""
+
+    name = "core.global_sizes"
+    SPEC = GlobalSizes
+
+
 class Access(Record):
     at: tuple[Index, ...]
+    owned: tuple[int, ...] = ()
+    """Axes along which a guard has made sure that the element is this rank's."""
 
 
 class ReadOp(RecordOp[Access]):
@@ -183,6 +225,8 @@ class Span(Record):
     index: Index
     extent: Index
     split: Split | None = None
+    part: Range | None = None
+    """The compute region, where it is not what the rank owns."""
 
     @property
     def name(self) -> str:
@@ -245,6 +289,8 @@ class Recurrence(Iteration):
     along: tuple[Index, ...]
     scan: bool = False
     reverse: bool = False
+    relay: bool = False
+    """The first index `along` is split, and each rank starts from the accumulators of the rank before it."""
 
 
 class FoldOp(DomainOp[Recurrence]):
@@ -322,8 +368,8 @@ class Needs(Record):
 class FetchOp(RecordOp[Needs]):
     """The same array, of which each rank can read the union of `needs`.
 
-    The result's type says how. With `halo`, the tile stays where it is and the rest lies around it. With a `layout`, the
-    one need is the tile in that layout. With neither it is a window: the one need, stored as a box of its own.
+    The result's type says how. In a "halo" the tile stays where it is, and the rest lies around it. A "window" is the
+    one need, stored as a box of its own. Otherwise the one need is the tile in the result's layout.
     """
 
     name = "core.fetch"
@@ -354,3 +400,25 @@ class AgreeOp(RecordOp[Nothing]):
 
     name = "core.agree"
     OPERANDS = RESULTS = 1
+
+
+class Stripe(Record):
+    """Cuts what a rank computes of `span` into pieces `lo` to `hi` of at most `size` indices."""
+
+    span: Span
+    size: Index
+    lo: Index
+    hi: Index
+
+
+class Striping(Record):
+    stripes: tuple[Stripe, ...]
+
+
+class BlocksOp(RecordOp[Striping]):
+    """Runs its block once for each piece. The ops in it compute only that piece, of the yielded arrays too."""
+
+    name = "core.blocks"
+    SPEC = Striping
+    RESULTS = None
+    REGIONS = 1

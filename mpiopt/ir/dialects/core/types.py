@@ -20,10 +20,12 @@ class Geometry(Record):
     shape: tuple[Index, ...]
     layout: Layout | None = None
     """None until propagation has run."""
+    fetched: str = ""
+    """On the result of a `fetch` that is no tile, "halo" or "window"."""
+    part: tuple[Range | None, ...] | None = None
+    """Inside a `blocks`, the piece of each axis that exists."""
     held: tuple[Range, ...] | None = None
     """Once the array is memory: the global indices that this rank stores, densely and in row-major order."""
-    halo: bool = False
-    """Elements around the tile have been fetched, and can be read too."""
 
 
 @irdl_attr_definition

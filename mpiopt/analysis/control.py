@@ -1,0 +1,71 @@
+"""The values that loops and branches carry, seen alike for `scf.for`, `scf.while` and `scf.if`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from mpiopt.ir.dialects import core, scf
+
+Loop = scf.ForOp | scf.WhileOp
+
+
+@dataclass(frozen=True)
+class Operand:
+    op: Operation
+    position: int
+
+    @property
+    def value(self) -> SSAValue:
+        return self.op.operands[self.position]
+
+    def set(self, value: SSAValue) -> None:
+        self.op.operands[self.position] = value
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One carried value. For a loop the senders are its start and its yield; for a branch, the two yields."""
+
+    senders: tuple[Operand, Operand]
+    arguments: tuple[SSAValue, ...]
+    result: SSAValue
+
+    @property
+    def receivers(self) -> tuple[SSAValue, ...]:
+        return (*self.arguments, self.result)
+
+
+def blocks_of(op: Operation) -> list[Block]:
+    return [block for region in op.regions for block in region.blocks]
+
+
+def forwards_its_arguments(loop: scf.WhileOp) -> bool:
+    before = loop.before_region.block
+    return core.yielded(before)[1:] == tuple(before.args)
+
+
+def slots_of(op: Operation) -> list[Slot]:
+    """Empty for an op that carries nothing. A `while` must forward its arguments."""
+    if not isinstance(op, Loop | scf.IfOp):
+        return []
+    blocks, count = blocks_of(op), len(op.results)
+    slots = []
+    for position, result in enumerate(op.results):
+        last = Operand(core.terminator(blocks[-1]), position)
+        if isinstance(op, scf.IfOp):
+            slots.append(Slot((Operand(core.terminator(blocks[0]), position), last), (), result))
+        else:
+            start = Operand(op, len(op.operands) - count + position)
+            slots.append(Slot((start, last), tuple(block.args[position - count] for block in blocks), result))
+    return slots
+
+
+def loop_depth(op: Operation) -> int:
+    parent = op.parent_op()
+    return 0 if parent is None else loop_depth(parent) + isinstance(parent, Loop)
+
+
+def is_defined_in(value: SSAValue, op: Operation) -> bool:
+    return op.is_ancestor(value.owner)

@@ -1,0 +1,60 @@
+"""Rough sizes and costs. Extents are known only at run time, so choices are made for nominal ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import lru_cache
+from math import prod
+
+from xdsl.dialects.builtin import FixedBitwidthType
+from xdsl.ir import Attribute, Operation
+
+from mpiopt.ir.dialects import core
+from mpiopt.ir.index import Index
+
+NOMINAL_EXTENT = 1024
+NOMINAL_RANKS = 8
+
+_FREE = {"arith.constant", "core.read", "core.index", "core.when", "core.yield"}
+_CASTS = {"arith.extf", "arith.extsi", "arith.extui", "arith.index_cast", "arith.index_castui", "arith.bitcast"}
+_SLOW = {"arith.divf", "arith.remf", "arith.divsi", "arith.divui", "arith.remsi", "arith.remui", "math.sqrt"}
+
+
+def element_bytes(element: Attribute) -> int:
+    return (element.bitwidth + 7) // 8 if isinstance(element, FixedBitwidthType) else 8
+
+
+@lru_cache(maxsize=4096)
+def nominal(index: Index) -> int:
+    value = index.substitute(dict.fromkeys(index.symbols, NOMINAL_EXTENT)).constant
+    assert value is not None
+    return value
+
+
+def nominal_extent(extent: Index) -> int:
+    return max(nominal(extent), 1 if extent.constant is not None else NOMINAL_EXTENT // 8)
+
+
+def nominal_volume(shape: Iterable[Index]) -> int:
+    return prod(map(nominal_extent, shape))
+
+
+def work(op: Operation) -> int:
+    """The arithmetic in one run of a body, counted in additions. Moving and widening data is free."""
+    names = [inner.name for inner in op.walk() if inner is not op and inner.name not in _FREE | _CASTS]
+    return sum(8 if name in _SLOW else 16 if name.startswith("math.") and name != "math.absf" else 1 for name in names)
+
+
+def size(op: Operation) -> int:
+    return sum(1 for _ in op.walk())
+
+
+def is_contraction(op: Operation) -> bool:
+    """Whether `op` sums products that it forms many times from the same elements, as a matmul does."""
+    if not isinstance(op, core.ComputeOp) or [output.combine for output in op.spec.outputs] != ["addf"]:
+        return False
+    names = {span.name for span in op.domain if span.extent != 1}
+    reads = [inner for inner in op.walk() if isinstance(inner, core.ReadOp)]
+    reused = [names - {name for index in read.spec.at for name in index.symbols} for read in reads]
+    value = core.yielded(op.body)[0].owner
+    return isinstance(value, Operation) and value.name == "arith.mulf" and len(reads) >= 2 and all(reused)

@@ -1,0 +1,202 @@
+"""The core in memory: one rank's buffers, the loop nests that write them, and the messages that fill them.
+
+Arrays here have a `held` box and are no longer values: a `nest` overwrites them. Indices are still global.
+"""
+
+from __future__ import annotations
+
+from xdsl.ir import Dialect, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
+from xdsl.utils.exceptions import VerifyException
+
+from mpiopt.ir.dialects import core
+from mpiopt.ir.index import Index
+from mpiopt.ir.layout import Need, Range, Split
+from mpiopt.ir.notation import Record
+from mpiopt.ir.record_ops import Nothing, RecordOp
+
+
+@irdl_attr_definition
+class BytesType(ParametrizedAttribute, TypeAttribute):
+    name = "tile.bytes"
+
+
+@irdl_attr_definition
+class PlanType(ParametrizedAttribute, TypeAttribute):
+    name = "tile.plan"
+
+
+class Reservation(Record):
+    size: Index
+    """In bytes."""
+    workspace: bool = False
+    """The size is an expression in the kernel's arguments, so the caller provides it. Other blocks are cached."""
+
+
+class ReserveOp(RecordOp[Reservation]):
+    name = "tile.reserve"
+    SPEC = Reservation
+    RESULTS = 1
+
+
+class AllocOp(RecordOp[Nothing]):
+    """An array with arbitrary contents. Once the workspace is laid out, its operand is the bytes that hold it."""
+
+    name = "tile.alloc"
+    OPERANDS = None
+    RESULTS = 1
+
+
+class OutputOp(RecordOp[core.Parameter]):
+    """The caller's tile of a result that is not updated in place."""
+
+    name = "tile.output"
+    SPEC = core.Parameter
+    RESULTS = 1
+
+
+class Nest(core.MapReduce):
+    label: str
+    """What the C function is called."""
+    ordered: tuple[Index, ...] = ()
+    """Indices that must advance like nested loops, because the body reads what earlier points wrote."""
+    steps: tuple[int, ...] = ()
+    """By how much each index advances, where that is not 1."""
+    streams: bool = False
+    """Nothing reads the first output again soon, so if it is large it should bypass the cache."""
+
+
+class NestOp(core.DomainOp[Nest]):
+    """Stores or combines what its body yields into its operands, at each point of the box that the spans' parts make."""
+
+    name = "tile.nest"
+    SPEC = Nest
+    OPERANDS = None
+    RESULTS = 0
+
+    @property
+    def box(self) -> tuple[Range, ...]:
+        return tuple(span.part for span in self.domain if span.part)
+
+    def check(self) -> None:
+        if len(self.box) != len(self.domain) or not all(map(core.is_array, self.operands)):
+            raise VerifyException("needs a part for each index, and arrays to write")
+        if not len(self.operands) == len(self.spec.outputs) == len(core.yielded(self.body)):
+            raise VerifyException("needs an operand, an output and a yielded value for each array that it writes")
+
+
+class Contraction(core.Iteration):
+    """The last three indices are the product's rows, its columns and the one summed over. The others loop around it."""
+
+    label: str
+    target: tuple[Index, ...]
+    left: tuple[Index, ...]
+    right: tuple[Index, ...]
+    overwrites: bool = False
+
+
+class GemmOp(RecordOp[Contraction]):
+    """Adds the product of its second and third operands to its first, by the packed micro-kernel. The last is scratch."""
+
+    name = "tile.gemm"
+    SPEC = Contraction
+    OPERANDS = 4
+
+
+class PrefetchOp(RecordOp[core.Access]):
+    """In a body: asks for an element, which need not exist, to be brought into the cache."""
+
+    name = "tile.prefetch"
+    SPEC = core.Access
+    OPERANDS = 1
+
+
+class SettleOp(RecordOp[Nothing]):
+    """After a loop that swaps buffers: moves the contents of the first half of the operands into the second half.
+
+    Those are buffers that the loop permuted, and what is already in place is not touched.
+    """
+
+    name = "tile.settle"
+    OPERANDS = None
+
+
+class TransferOp(RecordOp[core.Needs]):
+    """Fills its second operand with what this rank needs of the first."""
+
+    name = "tile.transfer"
+    SPEC = core.Needs
+    OPERANDS = 2
+
+
+class ReduceOp(RecordOp[core.Combination]):
+    """`core.combine` in place, or with a second operand, a reduce-scatter into that."""
+
+    name = "tile.reduce"
+    SPEC = core.Combination
+    OPERANDS = None
+
+
+class Handover(Record):
+    step: str
+    """To "receive" from the rank before, "send" to the rank after, or "share" the last rank's with all."""
+    split: Split
+    extent: Index
+
+
+class RelayOp(RecordOp[Handover]):
+    name = "tile.relay"
+    SPEC = Handover
+    OPERANDS = 1
+
+
+class Plan(Record):
+    cause: str
+    needs: tuple[tuple[Need, ...], ...]
+    """For each field."""
+    persistent: bool = False
+
+
+class PlanOp(RecordOp[Plan]):
+    """Works out the messages of an exchange, once. The results are the plan, and a field for each array in it.
+
+    A field's type is that of its array, with `fetched` set. A halo field can be read, and written, like the array. The
+    operands are storage for the halo fields that lie near their tile, in order; others get their own.
+    """
+
+    name = "tile.plan"
+    SPEC = Plan
+    OPERANDS = RESULTS = None
+
+    @property
+    def fields(self) -> tuple[SSAValue, ...]:
+        return tuple(self.results[1:])
+
+
+class ConnectOp(RecordOp[Nothing]):
+    """Tells a field which tile to send from, and for a window, which buffer to fill."""
+
+    name = "tile.connect"
+    OPERANDS = None
+
+
+class StartOp(RecordOp[Nothing]):
+    """Posts a plan's receives, then its sends."""
+
+    name = "tile.start"
+    OPERANDS = 1
+
+
+class WaitOp(RecordOp[Nothing]):
+    name = "tile.wait"
+    OPERANDS = 1
+
+
+DIALECT = Dialect(
+    "tile",
+    [
+        *(ReserveOp, AllocOp, OutputOp, NestOp, GemmOp, PrefetchOp, SettleOp),
+        *(TransferOp, ReduceOp, RelayOp, PlanOp, ConnectOp, StartOp, WaitOp),
+    ],
+    [BytesType, PlanType],
+)

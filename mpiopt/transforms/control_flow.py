@@ -1,0 +1,58 @@
+"""Changing what a loop or a branch carries."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import TypeVar
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from mpiopt.analysis.control import Loop, blocks_of, slots_of
+from mpiopt.ir.dialects import core, scf
+from mpiopt.transforms.kernel_pass import erase
+
+Op = TypeVar("Op", bound=Operation)
+
+
+def _recreate(op: Op, operands: Sequence[SSAValue], types: Sequence[Attribute], kept: Sequence[SSAValue]) -> Op:
+    """`op` with other operands and results. The results `kept` become its first."""
+    regions = [op.detach_region(0) for _ in op.regions]
+    new = op.create(operands=operands, result_types=types, regions=regions, attributes=op.attributes, location=op.location)
+    assert op.parent is not None
+    op.parent.insert_op_before(new, op)
+    for old, result in zip(kept, new.results, strict=False):
+        old.replace_all_uses_with(result)
+    erase(op)
+    return new
+
+
+def drop_slots(op: Op, positions: Collection[int]) -> Op:
+    """Stop carrying values whose receivers nothing else uses."""
+    if not positions:
+        return op
+    count = len(op.results)
+
+    def kept(values: Sequence[SSAValue]) -> list[SSAValue]:
+        return [value for position, value in enumerate(values, count - len(values)) if position not in positions]
+
+    arguments = [argument for position in positions for argument in slots_of(op)[position].arguments]
+    for block in blocks_of(op):
+        core.terminator(block).operands = kept(core.yielded(block))
+    for block in blocks_of(op):
+        for argument in [argument for argument in block.args if argument in arguments]:
+            block.erase_arg(argument)
+    results = kept(op.results)
+    operands = op.operands if isinstance(op, scf.IfOp) else kept(op.operands)
+    return _recreate(op, operands, [result.type for result in results], results)
+
+
+def add_slots(loop: Op, starts: Sequence[SSAValue]) -> Op:
+    """Carry more values, which to begin with go round unchanged."""
+    assert isinstance(loop, Loop)
+    if not starts:
+        return loop
+    for block in blocks_of(loop):
+        arguments = [block.insert_arg(start.type, len(block.args)) for start in starts]
+        core.terminator(block).operands = [*core.yielded(block), *arguments]
+    types = [*loop.result_types, *(start.type for start in starts)]
+    return _recreate(loop, [*loop.operands, *starts], types, loop.results)

@@ -1,0 +1,76 @@
+"""What the passes over `core.kernel` share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from mpiopt.ir.dialects import core
+from mpiopt.ir.notation import Record
+from mpiopt.ir.passes import Pass
+from mpiopt.ir.record_ops import RecordAttr, RecordOp
+from mpiopt.ir.xdsl_private import set_type
+
+
+@dataclass(frozen=True)
+class KernelPass(Pass):
+    """A pass that rewrites each kernel by itself."""
+
+    def run(self, root: Operation) -> None:
+        for kernel in kernels_in(root):
+            self.rewrite(kernel)
+
+    @abstractmethod
+    def rewrite(self, kernel: core.KernelOp) -> None: ...
+
+
+def kernels_in(root: Operation) -> list[core.KernelOp]:
+    if isinstance(root, core.KernelOp):
+        return [root]
+    return [op for region in root.regions for block in region.blocks for op in block.ops if isinstance(op, core.KernelOp)]
+
+
+def inner_blocks(op: Operation) -> list[Block]:
+    """The blocks of a loop or a branch. The body of an op over a domain is part of that op, and is not one."""
+    return [] if isinstance(op, core.DomainOp) else [block for region in op.regions for block in region.blocks]
+
+
+def statements(block: Block) -> Iterator[Operation]:
+    """The ops of a block and of the loops and branches in it, in order. The current one may be erased."""
+    for op in list(block.ops):
+        nested = inner_blocks(op)
+        yield op
+        for inner in nested:
+            yield from statements(inner)
+
+
+def blocks(block: Block) -> Iterator[Block]:
+    """A block, after those of the loops and branches in it."""
+    for op in list(block.ops):
+        for inner in inner_blocks(op):
+            yield from blocks(inner)
+    yield block
+
+
+def erase(op: Operation) -> None:
+    op.detach()
+    op.erase()
+
+
+def replace_op(op: Operation, values: list[SSAValue] | tuple[SSAValue, ...]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    erase(op)
+
+
+def rewrite_records(root: Operation, rewrite: Callable[[Record], Record]) -> None:
+    """Rewrite the record of every op and of every array type in `root`, other than a kernel's interface."""
+    for op in root.walk():
+        if isinstance(op, RecordOp) and not isinstance(op, core.KernelOp):
+            op.spec = rewrite(op.spec)
+        for value in (*op.results, *(a for region in op.regions for block in region.blocks for a in block.args)):
+            if isinstance(kind := value.type, core.ArrayType):
+                set_type(value, core.ArrayType(kind.element, RecordAttr(rewrite(kind.geometry))))
