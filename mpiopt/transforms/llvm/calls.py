@@ -55,7 +55,7 @@ _SPLIT_ONCE = """
 llvm.func @MPI_Comm_split(HANDLE, i32, i32, !llvm.ptr) -> i32
 llvm.mlir.global internal @NAME_made(false) : i1
 llvm.mlir.global internal @NAME_comm() : HANDLE {
-  %none = llvm.mlir.zero : HANDLE
+  %none = llvm.mlir.undef : HANDLE
   llvm.return %none : HANDLE
 }
 llvm.func internal @NAME(%parent: HANDLE, %color: i32, %key: i32) -> HANDLE {

@@ -3,6 +3,7 @@
 PASSES: tuple[str, ...] = (
     "convert-linalg-to-loops",
     "convert-shard-to-mpi",
+    "lower-per-rank-code",
     "one-shot-bufferize",
     "shard-simplify",
 )

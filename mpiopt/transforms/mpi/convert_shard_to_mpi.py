@@ -59,23 +59,27 @@ class _FunctionLowering:
         self.function = function
         self.grids: dict[shard.GridOp, None] = {}
         self.facts: defaultdict[Block, dict[Hashable, object]] = defaultdict(dict)
+        self.markers: list[Operation] = []
+        """Each keeps a prologue ahead of the code that is written for the same op."""
 
     def run(self) -> None:
         ops = [op for op in self.function.walk() if op.name.startswith("shard.")]
         for op in ops:
-            if isinstance(op, shard.ShardShapeOp):
-                sharding = sharding_of(op, op.sharding)
-                _replace_by_indices(op, shard_shape(Code(op), self.grid(op, sharding.grid_op), op, sharding))
-            elif isinstance(op, shard.GetShardingOp):
+            if isinstance(op, shard.GetShardingOp):
                 replace(op, sharding_of(op, op.source).results)
         for op in ops:
             if isinstance(op, shard.ShardOp):
                 replace(op, [op.src])
+            elif isinstance(op, shard.ShardShapeOp):
+                sharding = sharding_of(op, op.sharding)
+                _replace_by_indices(op, shard_shape(Code(op), self.grid(op, sharding.grid_op), op, sharding))
             elif isinstance(op, shard.CollectiveOp | shard.UpdateHaloOp):
                 _lower_communication(op, self.grid(op, op.grid_op))
             elif query := _QUERIES.get(type(op)):
                 assert isinstance(op, shard.GridUser)
                 _replace_by_indices(op, query(Code(op), self.grid(op, op.grid_op), op))
+        for marker in self.markers:
+            erase(marker)
         pass_shardings_as_tables(self.function)
         for op in ops:
             if isinstance(op, shard.ShardingOp):
@@ -90,7 +94,8 @@ class _FunctionLowering:
         while (outer := anchor.parent_op()) and outer is not self.function and not _starts_mpi(outer):
             anchor = outer
         assert anchor.parent is not None
-        return Grid(op, Code(anchor), self.facts[anchor.parent])
+        self.markers.append(Code(anchor).emit(mpi.CommWorldOp()))
+        return Grid(op, Code(self.markers[-1]), self.facts[anchor.parent])
 
 
 def _starts_mpi(op: Operation) -> bool:

@@ -29,6 +29,7 @@ from xdsl.traits import Pure, SymbolOpInterface
 
 from mpiopt.ir.diagnostics import CompileError, note
 from mpiopt.ir.dialects.shard.attributes import NO_AXES
+from mpiopt.ir.symbols import lookup
 
 
 @irdl_op_definition
@@ -70,12 +71,8 @@ class GridUser(IRDLOperation, ABC):
     @property
     def grid_op(self) -> GridOp:
         name = self.grid.root_reference
-        scope = self.parent_block()
-        while scope is not None:
-            for op in scope.ops if (owner := scope.parent_op()) and owner.name == "builtin.module" else ():
-                if isinstance(op, GridOp) and op.sym_name == name:
-                    return op
-            scope = scope.parent_block()
+        if isinstance(grid := lookup(self, name.data), GridOp):
+            return grid
         raise CompileError(
             f"there is no grid @{name.data}", self, hint=f"declare it in the module: shard.grid @{name.data}(shape = ?)"
         )

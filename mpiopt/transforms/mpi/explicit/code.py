@@ -39,6 +39,10 @@ def known(value: Index) -> Index:
     return value
 
 
+def with_entry(entries: Sequence[Index], axis: int, entry: Index) -> list[Index]:
+    return [*entries[:axis], entry, *entries[axis + 1 :]]
+
+
 class Code:
     """Inserts ops before `anchor`, with its location."""
 
@@ -176,7 +180,7 @@ class Code:
     def extent(self, buffer: SSAValue, axis: int) -> Index:
         if (extent := shape_of(buffer.type)[axis]) != DYNAMIC_INDEX:
             return extent
-        return self.make(memref.DimOp.from_source_and_index(buffer, self.value(axis)))
+        return self.make(memref.DimOp(buffer, self.value(axis)))
 
     def extents(self, buffer: SSAValue) -> list[Index]:
         return [self.extent(buffer, axis) for axis in range(len(shape_of(buffer.type)))]

@@ -14,7 +14,7 @@ from xdsl.ir import Attribute, SSAValue
 from mpiopt.ir.dialects import mpi, mpix, shard
 from mpiopt.ir.dialects._common import shape_of
 from mpiopt.ir.dialects.mpi import element_type
-from mpiopt.transforms.mpi.explicit.code import INDEX, Code, Index
+from mpiopt.transforms.mpi.explicit.code import INDEX, Code, Index, with_entry
 from mpiopt.transforms.mpi.explicit.grid import Grid, call
 from mpiopt.transforms.mpi.explicit.reductions import Encoding, convert
 
@@ -33,10 +33,6 @@ def share(code: Code, extent: Index, members: Index, member: Index) -> tuple[Ind
 
 def is_dense(buffer: SSAValue) -> bool:
     return isinstance(getattr(buffer.type, "layout", None), NoneAttr)
-
-
-def _with(extents: Sequence[Index], axis: int, extent: Index) -> list[Index]:
-    return [*extents[:axis], extent, *extents[axis + 1 :]]
 
 
 @dataclass(frozen=True)
@@ -70,13 +66,13 @@ class Side:
             with code.loops(self.extents) as at:
                 yield at, [code.linearize(at, self.extents)]
             return
-        layer = code.product(_with(self.extents, pieces.axis, 1))
+        layer = code.product(with_entry(self.extents, pieces.axis, 1))
         with code.loop(pieces.members, "member") as member:
             start, length = pieces.bounds(member)
-            first, piece = code.mul(start, layer), _with(self.extents, pieces.axis, length)
+            first, piece = code.mul(start, layer), with_entry(self.extents, pieces.axis, length)
             with code.loops(piece) as at:
                 packed = code.add(first, code.linearize(at, piece))
-                yield _with(at, pieces.axis, code.add(start, at[pieces.axis])), [packed]
+                yield with_entry(at, pieces.axis, code.add(start, at[pieces.axis])), [packed]
 
 
 class Collective:
@@ -130,7 +126,7 @@ class Collective:
         if isinstance(sent.extents[axis], int):
             each = mine[axis]
             pieces = Pieces(axis, members, lambda member: (code.mul(member, each), each), equal=True)
-            return Side(code, _with(mine, axis, code.mul(each, members)), pieces)
+            return Side(code, with_entry(mine, axis, code.mul(each, members)), pieces)
 
         own, extents = self._temporary(1, i64, "extent"), self._temporary(members, i64, "extents")
         code.store(code.value(sent.extents[axis], i64), own, [0])
@@ -147,7 +143,9 @@ class Collective:
             start = code.load(edges, [member])
             return start, code.sub(code.load(edges, [code.add(member, 1)]), start)
 
-        return Side(code, _with(mine, axis, code.load(edges, [members])), Pieces(axis, members, bounds, equal=False))
+        return Side(
+            code, with_entry(mine, axis, code.load(edges, [members])), Pieces(axis, members, bounds, equal=False)
+        )
 
     def _communicate(self, sent: Side, received: Side, result: SSAValue) -> None:
         code, encoding, source = self.code, self.encoding, self.source
@@ -203,7 +201,7 @@ class Collective:
         fits = code.compare(code.product(side.extents), "sle", _MAX_COUNT)
         code.require(fits, f"{self.op.name} of more elements than an MPI count can hold")
         counts, starts = (self._temporary(self.members, i32, name) for name in ("counts", "starts"))
-        layer = code.product(_with(side.extents, pieces.axis, 1))
+        layer = code.product(with_entry(side.extents, pieces.axis, 1))
         with code.loop(self.members, "member") as member:
             for table, layers in zip((starts, counts), pieces.bounds(member), strict=True):
                 code.store(code.int32(code.mul(layers, layer)), table, [member])

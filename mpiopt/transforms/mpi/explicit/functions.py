@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 
 from xdsl.dialects.builtin import FunctionType, MemRefType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
-from xdsl.traits import IsTerminator, SymbolTable
+from xdsl.traits import IsTerminator
 
 from mpiopt.ir.dialects import func
+from mpiopt.ir.symbols import lookup
 from mpiopt.transforms.mpi.explicit.code import Code, ancestor_in
 
 
@@ -15,7 +16,7 @@ def functions(root: Operation) -> list[func.FuncOp]:
 
 
 def callee_of(op: Operation) -> func.FuncOp | None:
-    callee = SymbolTable.lookup_symbol(op, op.callee) if isinstance(op, func.CallOp) else None
+    callee = lookup(op, op.callee.root_reference.data) if isinstance(op, func.CallOp) else None
     return callee if isinstance(callee, func.FuncOp) else None
 
 

@@ -13,7 +13,7 @@ from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import mpi, mpix, shard
 from mpiopt.ir.dialects._common import shape_of
 from mpiopt.ir.dialects.mpi import element_type
-from mpiopt.transforms.mpi.explicit.code import Code, Index
+from mpiopt.transforms.mpi.explicit.code import Code, Index, with_entry
 from mpiopt.transforms.mpi.explicit.collectives import is_dense
 from mpiopt.transforms.mpi.explicit.grid import Grid, call, neighbour
 
@@ -92,16 +92,13 @@ def lower_shift(code: Code, grid: Grid, op: shard.ShiftOp, source: SSAValue) -> 
 
 
 def lower_update_halo(code: Code, grid: Grid, op: shard.UpdateHaloOp, tile: SSAValue) -> SSAValue:
-    """One axis at a time, the last first. Each passes on the halos that have arrived, which fills the corners."""
-    sizes = [code.index(size) for size in op.halo_sizes]
-    split = [(axis, grid_axes) for axis, grid_axes in enumerate(op.split_axes.data) if grid_axes and sizes]
-    halos = {axis: (sizes[2 * n], sizes[2 * n + 1]) for n, (axis, _) in enumerate(split)}
-    whole = code.extents(tile)
-    start: list[Index] = [halos[axis][0] if axis in halos else 0 for axis in range(len(whole))]
-    extents = [code.sub(n, code.add(*halos[axis])) if axis in halos else n for axis, n in enumerate(whole)]
-
-    for axis, grid_axes in reversed(split):
-        (below, above), own = halos[axis], extents[axis]
+    """One axis at a time, in layers that span the other axes' halos. That fills the corners too."""
+    sizes, extents = iter([code.index(size) for size in op.halo_sizes]), code.extents(tile)
+    for axis, grid_axes in enumerate(op.split_axes.data if op.halo_sizes else ()):
+        if not grid_axes:
+            continue
+        below, above = next(sizes), next(sizes)
+        own = code.sub(extents[axis], code.add(below, above))
         down, up = (neighbour(code, grid, grid_axes, None, step) for step in (-1, 1))
         # My last layers are the lower halo of the rank above, and my first are the upper halo of the rank below.
         for width, first_sent, to, first_filled, origin in (
@@ -115,10 +112,8 @@ def lower_update_halo(code: Code, grid: Grid, op: shard.UpdateHaloOp, tile: SSAV
                 raise CompileError(message, op)
             if enough != 1:
                 code.branch(to[0], partial(code.require, enough, message))
-            box = [*extents[:axis], width, *extents[axis + 1 :]]
-            sent, filled = ([*start[:axis], first, *start[axis + 1 :]] for first in (first_sent, first_filled))
-            _pass_layers(code, grid, tile, box, (sent, to), (filled, origin))
-        start[axis], extents[axis] = 0, whole[axis]
+            sent, filled = (with_entry([0] * len(extents), axis, first) for first in (first_sent, first_filled))
+            _pass_layers(code, grid, tile, with_entry(extents, axis, width), (sent, to), (filled, origin))
     return tile
 
 

@@ -187,7 +187,7 @@ _RULES: dict[str, Rule] = {
     "tensor.cast": lambda code, op, take: [code.cast(take(op.source), buffer_type(op.dest.type))],
     "tensor.collapse_shape": _collapse,
     "tensor.concat": _concat,
-    "tensor.dim": lambda code, op, take: [code.make(memref.DimOp.from_source_and_index(op.source, op.index))],
+    "tensor.dim": lambda code, op, take: [code.make(memref.DimOp(op.source, op.index))],
     "tensor.empty": lambda code, op, take: [_new(code, op, _declared(op, op.operands))],
     "tensor.expand_shape": lambda code, op, take: _reshaped(
         code, op, take, mixed(op.static_output_shape, op.dynamic_output_shape)
