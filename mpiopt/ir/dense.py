@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol, runtime_checkable
 
 from xdsl.dialects.builtin import (
     AnyFloat,
     BytesAttr,
     ComplexType,
+    ContainerType,
     DenseIntOrFPElementsAttr,
     IndexType,
     IntegerType,
@@ -25,7 +25,7 @@ from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from mpiopt.ir.floats import float_from_bits, float_to_bits
-from mpiopt.ir.xdsl_private import ParserHooks
+from mpiopt.ir.xdsl_private import ParserHooks, with_shaped_type
 
 Scalar = IntegerType | IndexType | AnyFloat
 Element = Scalar | ComplexType
@@ -33,16 +33,6 @@ Shaped = TensorType[Element] | VectorType[Element] | MemRefType[Element]
 
 _LONGEST_LIST = 100
 """Longer constants print in hexadecimal, as upstream's do."""
-
-
-@runtime_checkable
-class DialectArray(Protocol):
-    """A type such as `!emitc.array`. xDSL's constants cannot have it, so they hold the tensor type of its shape."""
-
-    element_type: Attribute
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
 
 
 def is_splat(constant: DenseIntOrFPElementsAttr) -> bool:
@@ -63,8 +53,9 @@ def parse_dense(
     if type is None:
         parser.parse_punctuation(":", " and a type after a dense constant")
         type = parser.parse_type()
-    if not isinstance(type, ShapedType) and isinstance(type, DialectArray):
-        type = TensorType(type.element_type, type.shape)
+    written = type
+    if isinstance(type, ShapedType) and isinstance(type, ContainerType) and "." in type.name:
+        type = TensorType(type.get_element_type(), type.get_shape())
     if not isa(type, Shaped) or not type.has_static_shape():
         parser.raise_error(f"a dense constant needs a static shape and numbers as elements, but has type {type}", start)
     element, count = type.element_type, math.prod(type.get_shape())
@@ -82,7 +73,8 @@ def parse_dense(
         data *= count
     if len(data) != count * size:
         parser.raise_error(f"this constant does not have the {count} elements of {type}", start)
-    return DenseIntOrFPElementsAttr(type, BytesAttr(data))
+    constant = DenseIntOrFPElementsAttr(type, BytesAttr(data))
+    return constant if written is type else with_shaped_type(constant, written)
 
 
 _Number = tuple[bool, MLIRTokenKind, Span]

@@ -28,6 +28,7 @@ from mpiopt.ir.attribute_parser import AttributeParser
 from mpiopt.ir.context import dialect_names, load_dialect, make_context
 from mpiopt.ir.diagnostics import CompileError, Position, position_of, suggestion
 from mpiopt.ir.verifier import MALFORMED, verify
+from mpiopt.ir.wording import reword
 from mpiopt.ir.xdsl_private import set_exact_name
 
 _int_attr = lru_cache(maxsize=256)(IntAttr)
@@ -49,19 +50,12 @@ def parse_module(text: str, filename: str = "<stdin>", allow_unregistered: bool 
         module = parser.parse_file()
     except ParseError as error:
         hint = _OLD_MESH_HINT if _OLD_MESH_NAME.search(error.msg) else ""
-        raise CompileError(_as_message(error.msg), lines.position(error.span.start), hint=hint) from error
+        raise CompileError(reword(error.msg), lines.position(error.span.start), hint=hint) from error
     # What the verifier finds is wrong in this text, and not in the program that the text's own locations point to.
     verify(module)
     for owner, location in parser.written_locations:
         owner.location = location
     return module
-
-
-def _as_message(text: str) -> str:
-    """One of xDSL's sentences, in the style of a compiler."""
-    text = text.strip().rstrip("!")
-    text = text.removesuffix(".") if not text.endswith("..") else text
-    return text[0].lower() + text[1:] if text[1:2].islower() else text
 
 
 class _Lines:

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from io import StringIO
 
-from xdsl.dialects.builtin import AnyFloat, Builtin, DenseIntOrFPElementsAttr, ModuleOp, ShapedType
+from xdsl.dialects.builtin import AnyFloat, Builtin, DenseIntOrFPElementsAttr, ModuleOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.printer import Printer
 
-from mpiopt.ir.dense import DialectArray, print_dense
+from mpiopt.ir.dense import print_dense
 from mpiopt.ir.floats import float_to_bits
 from mpiopt.ir.xdsl_private import value_names
 
@@ -35,7 +35,6 @@ class _Printer(Printer):
     def __init__(self, stream: StringIO, generic: bool, debuginfo: bool) -> None:
         super().__init__(stream, print_generic_format=generic, print_debuginfo=debuginfo)
         self._scopes = [_Names()]
-        self._op: Operation | None = None
 
     def enter_scope(self) -> None:
         super().enter_scope()
@@ -66,7 +65,7 @@ class _Printer(Printer):
 
     def print_op(self, op: Operation) -> None:
         """Print `module`, `return` and `call` without their dialect where upstream does."""
-        self._op, parent = op, op.parent_op()
+        parent = op.parent_op()
         if self.print_generic_format or not _has_short_name(op, parent):
             super().print_op(op)
             return
@@ -87,7 +86,7 @@ class _Printer(Printer):
         if isinstance(attribute, DenseIntOrFPElementsAttr):
             print_dense(self, attribute)
             self.print_string(" : ")
-            self.print_attribute(_spelt_type(attribute, self._op))
+            self.print_attribute(attribute.type)
         else:
             super().print_attribute(attribute)
 
@@ -96,14 +95,6 @@ class _Printer(Printer):
             super().print_float(value, type)
         else:
             self.print_string(f"0x{float_to_bits(value, type):X}")
-
-
-def _spelt_type(constant: DenseIntOrFPElementsAttr, op: Operation | None) -> Attribute:
-    if op is not None and op.properties.get("value") is constant and len(op.results) == 1:
-        type = op.results[0].type
-        if not isinstance(type, ShapedType) and isinstance(type, DialectArray):
-            return type
-    return constant.type
 
 
 def _has_short_name(op: Operation, parent: Operation | None) -> bool:

@@ -10,6 +10,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from mpiopt.ir.diagnostics import CompileError, note
 from mpiopt.ir.dominance import walk_dominator_tree
 from mpiopt.ir.symbols import is_symbol_table, members, symbol_name
+from mpiopt.ir.wording import reword
 
 MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, NotImplementedError, TypeError, ValueError)
 """How xDSL's constructors and accessors fail when an op's parts are not what they assume."""
@@ -35,7 +36,7 @@ def _verify_op(op: Operation, visible: set[SSAValue]) -> None:
     try:
         op.verify_()
     except DiagnosticException as error:
-        message = str(error).strip()
+        message = reword(str(error))
         raise CompileError(message if op.name in message else f"'{op.name}' op: {message}", op) from error
     except CompileError as error:
         error.locate(op)

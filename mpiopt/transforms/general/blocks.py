@@ -12,6 +12,11 @@ Op = TypeVar("Op", bound=Operation)
 _HOLDS_BLOCKS = ("func.func", "emitc.func", "llvm.func", "scf.execute_region", "builtin.unregistered")
 
 
+def terminator(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
+
+
 def may_branch_at(op: Operation) -> bool:
     """Whether the region around `op` may have more than one block."""
     parent = op.parent_op()

@@ -17,6 +17,8 @@ from mpiopt.ir.passes import Pass
 from mpiopt.transforms.general.folder import Folder
 from mpiopt.transforms.general.folds import folds_for
 
+_MOST_ROUNDS = 10
+"""Merging constants and blocks can allow more folds. Two or three rounds settle real programs."""
 _OPEN_DIALECTS = ("scf", "affine", "linalg", "tensor")
 """Their regions may use any value from outside."""
 
@@ -28,27 +30,27 @@ class Canonicalize(Pass):
     name = "canonicalize"
 
     def run(self, root: Operation) -> None:
-        _simplify_blocks(root)
-        _pool_constants(root)
-        Folder(folds_for).run(root)
-        while _simplify_blocks(root):
-            Folder(folds_for).run(root)
-        _pool_constants(root)
+        _tidy(root)
+        for _ in range(_MOST_ROUNDS):
+            if not Folder(folds_for).run(root):
+                break
+            _tidy(root)
 
 
-def _simplify_blocks(root: Operation) -> bool:
-    """Remove the blocks that nothing reaches, and join each to its only predecessor. Return whether any went."""
-    changed = False
+def _tidy(root: Operation) -> None:
+    _simplify_blocks(root)
+    _pool_constants(root)
+
+
+def _simplify_blocks(root: Operation) -> None:
+    """Remove the blocks that nothing reaches, and join each to its only predecessor."""
     for region in [r for op in root.walk(region_first=True) for r in op.regions if r.first_block is not r.last_block]:
-        count = len(region.blocks)
         reached = dict.fromkeys(reverse_postorder(region))
         for block in [block for block in region.blocks if block not in reached]:
             region.detach_block(block).drop_all_references()
         for block in reached:
             if isinstance(branch := block.get_user_of_unique_use(), cf.BranchOp):
                 _join(branch, region.detach_block(block))
-        changed |= len(region.blocks) != count
-    return changed
 
 
 def _join(branch: cf.BranchOp, successor: Block) -> None:

@@ -18,7 +18,14 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import arith, cf, scf
 from mpiopt.ir.passes import Pass
-from mpiopt.transforms.general.blocks import insert_before, may_branch_at, replace_op, replace_values, split_after
+from mpiopt.transforms.general.blocks import (
+    insert_before,
+    may_branch_at,
+    replace_op,
+    replace_values,
+    split_after,
+    terminator,
+)
 from mpiopt.transforms.general.folder import integer_of
 
 
@@ -41,11 +48,6 @@ class ConvertScfToCf(Pass):
                     hint=f"lower '{parent.name}' first",
                 )
             replace_op(op, _LOWERINGS[op.name](op, split_after(op)))
-
-
-def _terminator(block: Block) -> Operation:
-    assert block.last_op is not None
-    return block.last_op
 
 
 def _splice(region: Region, rest: Block, yield_to: Block) -> Block:
@@ -80,8 +82,8 @@ def _lower_execute_region(op: scf.ExecuteRegionOp, rest: Block) -> Operation:
 def _lower_while(op: scf.WhileOp, rest: Block) -> Operation:
     before = _splice(op.before_region, rest, rest)
     after = _splice(op.after_region, rest, before)
-    condition, *values = _terminator(before).operands
-    replace_op(_terminator(before), cf.ConditionalBranchOp(condition, after, values, rest, values))
+    condition, *values = terminator(before).operands
+    replace_op(terminator(before), cf.ConditionalBranchOp(condition, after, values, rest, values))
     return cf.BranchOp(before, *op.operands)
 
 
@@ -92,7 +94,7 @@ def _lower_for(op: scf.ForOp, rest: Block) -> Operation:
     replace_values(body.args, head.args)
     for argument in reversed(body.args):
         body.erase_arg(argument)
-    last = _terminator(body)
+    last = terminator(body)
     following: Operation = insert_before(last, arith.AddiOp(index, op.step))
     if integer_of(op.step) != 1:
         remaining = insert_before(last, arith.SubiOp(op.ub, index))
@@ -119,10 +121,10 @@ def _serialise(op: scf.ParallelOp) -> None:
         if anchor is not op:
             anchor.operands = loops[-1].results
         replace_values([index], body.args[:1])
-        anchor, carried = _terminator(body), body.args[1:]
+        anchor, carried = terminator(body), body.args[1:]
 
     contributions = _move_before(anchor, op.body.block, ())
-    reductions = zip(_terminator(op.body.block).regions, carried, contributions, strict=True)
+    reductions = zip(terminator(op.body.block).regions, carried, contributions, strict=True)
     anchor.operands = [_move_before(anchor, region.block, pair)[0] for region, *pair in reductions]
     replace_op(op, loops[0].results)
 
@@ -133,7 +135,7 @@ def _move_before(anchor: Operation, block: Block, arguments: Sequence[SSAValue])
     for parameter, argument in zip(block.args, arguments, strict=False):
         parameter.replace_all_uses_with(argument)
     anchor.parent.insert_ops_before([block.detach_op(op) for op in list(block.ops)[:-1]], anchor)
-    return tuple(_terminator(block).operands)
+    return tuple(terminator(block).operands)
 
 
 # Each moves the op's blocks before the block that follows the op, and returns the branch that replaces it.

@@ -71,29 +71,33 @@ class Folder:
         self._folds_for = folds_for
         self._pending = OrderedDict[Operation, None]()
 
-    def run(self, root: Operation) -> None:
-        self._root = root
+    def run(self, root: Operation) -> bool:
+        """Fold what is nested in `root`, and return whether anything changed."""
+        self._root, changed = root, False
         self._pending = OrderedDict.fromkeys(reversed(list(root.walk(region_first=True))[:-1]))
         while self._pending:
             self._op, _ = self._pending.popitem()
             if is_dead(self._op):
                 self.erase(self._op)
+                changed = True
             else:
-                self._fold(self._op)
+                changed |= self._fold(self._op)
+        return changed
 
-    def _fold(self, op: Operation) -> None:
+    def _fold(self, op: Operation) -> bool:
         operands = tuple(op.operands)
         for fold in self._folds_for(op.name):
             outcome = fold(op, self)
             if isinstance(outcome, Changed):
                 self._revisit(value.owner for value in operands)
                 self._revisit([op, *(user for result in op.results for user in _users(result))])
-                return
+                return True
             if outcome is not None:
                 for result, new in zip(op.results, outcome, strict=True):
                     self.replace(result, self.constant(new) if isinstance(new, Attribute) else new)
                 self.erase(op)
-                return
+                return True
+        return False
 
     def insert(self, op: Op) -> Op:
         """Put a new op, or one taken from elsewhere, before the op being folded."""

@@ -26,7 +26,13 @@ def samples():
     for path in sorted([*ROOT.glob("tests/**/*.mlir"), *ROOT.glob("examples/**/*.mlir")]):
         for chunk in path.read_text().split("// -----"):
             text = re.sub(r"(?m)^\s*//.*\n", "", chunk)
-            yield from re.findall(r"(?ms)^(?:func|emitc)\.func[^\n]*\{$.*?^\}", text) if len(text) > 2500 else [text]
+            if len(text) < 2500:
+                yield text
+                continue
+            shared = re.findall(r"(?m)^(?:([#!]\w+) = .*|shard\.grid (@\w+).*)\n", text)
+            definitions = {name: re.search(rf"(?m)^.*{name}\b.*\n", text)[0] for name in map("".join, shared)}
+            for function in re.findall(r"(?ms)^(?:func|emitc)\.func[^\n]*\{$.*?^\}", text):
+                yield "".join(line for name, line in definitions.items() if name in function) + function
 
 
 def mutate(text, rng):

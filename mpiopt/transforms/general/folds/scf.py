@@ -2,15 +2,11 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from mpiopt.ir.dialects import arith, scf
+from mpiopt.transforms.general.blocks import terminator
 from mpiopt.transforms.general.folder import IN_PLACE, Folder, FoldTable, Outcome, integer_of
-
-
-def _terminator(block: Block) -> Operation:
-    assert block.last_op is not None
-    return block.last_op
 
 
 def _known_condition(op: scf.IfOp, folder: Folder) -> Outcome:
@@ -25,7 +21,7 @@ def _select_results(op: scf.IfOp, folder: Folder) -> Outcome:
     if not op.results:
         return None
     blocks = op.true_region.block, op.false_region.block
-    for result, a, b in zip(op.results, *(_terminator(block).operands for block in blocks), strict=True):
+    for result, a, b in zip(op.results, *(terminator(block).operands for block in blocks), strict=True):
         if result.uses and not any(op.is_ancestor(value.owner) for value in (a, b)):
             folder.replace(result, a if a is b else folder.insert(arith.SelectOp(op.cond, a, b)).result)
             return IN_PLACE
@@ -36,7 +32,7 @@ def _keep_results(op: Operation, kept: Sequence[int], operands: Sequence[SSAValu
     """Replace `op` by one with only the results at `kept`. The others must be unused."""
     regions = [op.detach_region(region) for region in op.regions]
     for block in (block for region in regions for block in region.blocks):
-        folder.set_operands(_terminator(block), [_terminator(block).operands[i] for i in kept])
+        folder.set_operands(terminator(block), [terminator(block).operands[i] for i in kept])
     types = [op.results[i].type for i in kept]
     new = op.create(
         operands=operands, result_types=types, properties=op.properties, attributes=op.attributes, regions=regions
@@ -73,7 +69,7 @@ def _known_trips(op: scf.ForOp, folder: Folder) -> Outcome:
 def _idle_carried_values(op: scf.ForOp, folder: Folder) -> Outcome:
     """Stop carrying a value that no trip changes, or that nothing reads."""
     body, kept = op.body.block, []
-    carried = zip(op.iter_args, body.args[1:], _terminator(body).operands, op.results, strict=True)
+    carried = zip(op.iter_args, body.args[1:], terminator(body).operands, op.results, strict=True)
     for initial, argument, following, result in list(carried):
         if following in (argument, initial) or not (argument.uses or result.uses):
             folder.replace(argument, initial)
@@ -88,7 +84,7 @@ def _idle_carried_values(op: scf.ForOp, folder: Folder) -> Outcome:
 
 def _never_repeats(op: scf.WhileOp, folder: Folder) -> Outcome:
     before = op.before_region.block
-    return folder.inline(before, op.operands)[1:] if integer_of(_terminator(before).operands[0]) == 0 else None
+    return folder.inline(before, op.operands)[1:] if integer_of(terminator(before).operands[0]) == 0 else None
 
 
 def _single_block(op: scf.ExecuteRegionOp, folder: Folder) -> Outcome:

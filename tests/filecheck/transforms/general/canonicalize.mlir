@@ -38,7 +38,9 @@ func.func @tempting_but_wrong(%f: f32, %n: index) -> (f32, f32, i32, index, i1) 
 }
 
 // CHECK-LABEL: @signed_zeros
-// CHECK: return %minus, %plus
+// CHECK-DAG: %[[MINUS:.*]] = arith.constant -0.0
+// CHECK-DAG: %[[PLUS:.*]] = arith.constant 0.0
+// CHECK: return %[[MINUS]], %[[PLUS]]
 func.func @signed_zeros() -> (f32, f32) {
   %plus = arith.constant 0.0 : f32
   %minus = arith.constant -0.0 : f32
