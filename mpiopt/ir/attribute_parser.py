@@ -21,11 +21,13 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, TypeAttribute
+from xdsl.ir.affine import AffineMap
 from xdsl.utils.lexer import Input
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from mpiopt.ir import limits
 from mpiopt.ir.dense import parse_dense
+from mpiopt.ir.dialects._affine_syntax import parse_map
 from mpiopt.ir.floats import float_attr_from_bits
 from mpiopt.ir.lexer import Lexer
 from mpiopt.ir.xdsl_private import ParserHooks
@@ -97,6 +99,9 @@ class AttributeParser(ParserHooks):
         if depth > limits.NESTING:
             self.raise_error(f"written out, '{name}' is nested more than {limits.NESTING} deep", start)
         self._alias_extent[name] = size, depth
+
+    def parse_affine_map(self) -> AffineMap:
+        return parse_map(self)
 
     def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
         start, first = self.pos, self.token.text

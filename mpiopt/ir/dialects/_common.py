@@ -202,6 +202,16 @@ def verify_reassociation(collapsed: Attribute, expanded: Attribute, groups: Sequ
         require(few[axis] == product, f"axis {axis} of {collapsed} is not the product of axes {group} of {expanded}")
 
 
+def verify_reshape(source: Attribute, extents: Attribute, result: Attribute) -> None:
+    require(element_of(source) == element_of(result), "a reshape cannot change the element type")
+    require(len(shape_of(extents)) == 1 and is_signless_or_index(element_of(extents)), "a shape is a list of integers")
+    if isinstance(result, _RANKED):
+        before, after = shape_of(source), shape_of(result)
+        require(shape_of(extents) == (len(after),), f"the shape of a {result} has {len(after)} entries")
+        if isinstance(source, _RANKED) and DYNAMIC_INDEX not in before + after:
+            require(prod(before) == prod(after), f"{source} and {result} differ in their number of elements")
+
+
 def verify_output_shape(type: Attribute, output_shape: Sequence[Mixed]) -> None:
     static = [size if isinstance(size, int) else DYNAMIC_INDEX for size in output_shape]
     require(extents_agree(static, shape_of(type)), f"the output shape does not match {type}")

@@ -62,6 +62,7 @@ from mpiopt.ir.dialects._common import (
     unmixed,
     verify_output_shape,
     verify_reassociation,
+    verify_reshape,
     verify_slice,
     with_attributes,
 )
@@ -328,7 +329,8 @@ class PadOp(IRDLOperation):
     custom_directives = (DynamicIndexList,)
     assembly_format = (
         "$source (`nofold` $nofold^)? `low` `` custom<DynamicIndexList>($low, $static_low)"
-        " `high` `` custom<DynamicIndexList>($high, $static_high) $region attr-dict `:` type($source) `to` type($result)"
+        " `high` `` custom<DynamicIndexList>($high, $static_high) $region"
+        " attr-dict `:` type($source) `to` type($result)"
     )
 
     def verify_(self) -> None:
@@ -413,17 +415,7 @@ class ReshapeOp(_PureOp):
         super().__init__(operands=[source, shape], result_types=[result_type])
 
     def verify_(self) -> None:
-        source, result, extents = self.source.type, self.result.type, self.shape.type
-        require(element_of(source) == element_of(result), "a reshape cannot change the element type")
-        require(
-            len(shape_of(extents)) == 1 and is_signless_or_index(element_of(extents)),
-            "the shape must be a list of integers",
-        )
-        if isinstance(result, TensorType):
-            before, after = shape_of(source), shape_of(result)
-            require(shape_of(extents) == (len(after),), f"the shape of a {result} has {len(after)} entries")
-            if isinstance(source, TensorType) and DYNAMIC_INDEX not in before + after:
-                require(prod(before) == prod(after), f"{source} and {result} differ in their number of elements")
+        verify_reshape(self.source.type, self.shape.type, self.result.type)
 
 
 class IndexedOp(_ReadingOp):

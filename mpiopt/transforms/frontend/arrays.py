@@ -17,7 +17,7 @@ from mpiopt.ir.index import ONE, ZERO, Condition, Index, below, product, total
 
 @dataclass(frozen=True)
 class Window:
-    """A strided box in an array. Axis `a` of the array follows index `sources[a]` of the box, or stays at its offset."""
+    """A strided box in an array. The array's axis `a` follows index `sources[a]` of the box, or stays at its offset."""
 
     offsets: Point
     strides: Point

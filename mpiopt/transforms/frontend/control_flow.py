@@ -9,12 +9,12 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core, scf
 from mpiopt.ir.dialects.core import ArrayType
-from mpiopt.ir.index import within
+from mpiopt.ir.index import Condition, within
 from mpiopt.ir.layout import Range
-from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.frontend.importer import Importer
 
 Values = Sequence[SSAValue]
+Arm = Callable[[], Values]
 
 
 def _keep_shapes(importer: Importer, values: Values, types: Sequence[Attribute], op: Operation) -> list[SSAValue]:
@@ -34,7 +34,7 @@ def _keep_shapes(importer: Importer, values: Values, types: Sequence[Attribute],
     return kept
 
 
-def _check_escape(importer: Importer, values: Values, block: Block, op: Operation) -> None:
+def _check_escape(values: Values, block: Block, op: Operation) -> None:
     local = {str(each.spec.symbol) for each in block.walk() if isinstance(each, core.LetOp)}
     for value in values:
         if isinstance(value.type, ArrayType) and any(extent.symbols & local for extent in value.type.shape):
@@ -50,7 +50,7 @@ def for_loop(
     builder, (first, end, step) = importer.builder, bounds
     span = Range(*(importer.integers.index(bound, importer.facts) for bound in (first, end)))
     block = Block(arg_types=[first.type, *(value.type for value in initial)])
-    counter = builder.symbols.fresh(op.regions[0].block.args[0].name_hint)
+    counter = builder.symbols.fresh(next((each.name_hint for each in op.regions[0].block.args), None))
     with builder.inside(block), importer.scope(within(counter, span.lo, span.hi)):
         importer.integers.remember(block.args[0], builder.let(block.args[0], span, counter))
         builder.insert(scf.YieldOp(*_keep_shapes(importer, body(block.args), block.arg_types[1:], op)))
@@ -69,27 +69,36 @@ def while_loop(
     with builder.inside(test), importer.scope():
         proceed, *passed = before(test.args)
         builder.insert(scf.ConditionOp(proceed, *passed))
-    _check_escape(importer, passed, test, op)
+    _check_escape(passed, test, op)
     body = Block(arg_types=[value.type for value in passed])
     with builder.inside(body), importer.scope():
         builder.insert(scf.YieldOp(*_keep_shapes(importer, after(body.args), test.arg_types, op)))
     return builder.insert(scf.WhileOp(initial, body.arg_types, [test], [body])).results
 
 
-def branch(
-    importer: Importer, flag: SSAValue, then: Callable[[], Values], otherwise: Callable[[], Values], op: Operation
-) -> Values:
+def branch(importer: Importer, flag: SSAValue, then: Arm, otherwise: Arm, op: Operation) -> Values:
     """An `scf.if`, or in the body of an array op a `core.when`."""
-    builder, blocks, in_body = importer.builder, (Block(), Block()), importer.point is not None
-    conditions = importer.integers.conditions(flag, importer.facts) if in_body else []
+    if importer.point is not None:
+        return guarded(importer, importer.integers.conditions(flag, importer.facts), then, otherwise)
+    builder, blocks = importer.builder, (Block(), Block())
     types: list[Attribute] = []
-    for block, arm, assumed in zip(blocks, (then, otherwise), (conditions, ()), strict=True):
-        with builder.inside(block), importer.scope(assumed):
+    for block, arm in zip(blocks, (then, otherwise), strict=True):
+        with builder.inside(block), importer.scope():
             values = arm()
             types = types or [value.type for value in values]
             values = _keep_shapes(importer, values, types, op)
-            builder.insert(core.YieldOp(Nothing(), values) if in_body else scf.YieldOp(*values))
-        _check_escape(importer, values, block, op)
-    if in_body:
-        return builder.insert(core.WhenOp(core.Guard(tuple(conditions)), types=types, blocks=blocks)).results
+            builder.insert(scf.YieldOp(*values))
+        _check_escape(values, block, op)
     return builder.insert(scf.IfOp(flag, types, Region(blocks[0]), Region(blocks[1]))).results
+
+
+def guarded(importer: Importer, conditions: Sequence[Condition], then: Arm, otherwise: Arm) -> Values:
+    """A `core.when` with any number of results."""
+    if not conditions:
+        return then()
+    builder, blocks = importer.builder, (Block(), Block())
+    for block, arm, assumed in zip(blocks, (then, otherwise), (conditions, ()), strict=True):
+        with builder.inside(block), importer.scope(assumed):
+            builder.yield_(arm())
+    types = [value.type for value in core.yielded(blocks[0])]
+    return builder.insert(core.WhenOp(core.Guard(tuple(conditions)), types=types, blocks=blocks)).results

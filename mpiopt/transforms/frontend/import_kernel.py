@@ -27,6 +27,7 @@ from mpiopt.transforms.frontend import linalg_ops, scalar_ops, scf_ops, shard_op
 from mpiopt.transforms.frontend.importer import Importer
 from mpiopt.transforms.frontend.kernel import build_kernel
 from mpiopt.transforms.frontend.signature import KERNEL, LOCAL, check_attribute_names, read_signature
+from mpiopt.transforms.general.lower_affine import LowerAffine
 
 HANDLERS = scalar_ops.HANDLERS | tensor_ops.HANDLERS | linalg_ops.HANDLERS | scf_ops.HANDLERS | shard_ops.HANDLERS
 
@@ -42,6 +43,8 @@ class ImportKernel(Pass):
         module = (root.parent_op() or root) if isinstance(root, func.FuncOp) else root
         symbols = symbols_in(module)
         functions = [function for function in _kernel_functions(module) if root in (module, function)]
+        if functions and any(op.name in ("affine.for", "affine.if") for op in module.walk()):
+            LowerAffine().run(module)
         kernels = [_import(function, symbols) for function in functions]
         for function, kernel in zip(functions, kernels, strict=True):
             Rewriter.insert_op(kernel, InsertPoint.before(function))

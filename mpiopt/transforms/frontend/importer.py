@@ -73,7 +73,9 @@ class Importer:
         """The sizes that the user did not name and that turned out to follow from others."""
         self.listed: dict[SSAValue, Sequence[SSAValue]] = {}
         """The elements of arrays that were written out as scalars, such as the shape of a reshape."""
-        self._handlers, self._functions = handlers, functions
+        self.lifted: dict[Operation, Sequence[SSAValue]] = {}
+        """For a loop in the body of an array op: its results at every point."""
+        self._handlers, self.functions = handlers, functions
         self._sizes, self._unnamed = frozenset(map(str, sizes)), unnamed
         self._values: dict[SSAValue, SSAValue] = {}
         self._calls: dict[Operation, Operation] = {}
@@ -109,6 +111,10 @@ class Importer:
                 op,
                 hint="repeat work with a loop, not with nested calls",
             )
+        if self.point is not None and (arrays := self.lifted.get(op)):
+            at = self.point[: len(array_type(arrays[0]).shape)]
+            self.bind(op.results, [self.builder.read(array, at) for array in arrays])
+            return
         handler = next((self._handlers[kind] for kind in type(op).__mro__ if kind in self._handlers), None)
         if handler is None:
             raise CompileError(
@@ -129,7 +135,7 @@ class Importer:
 
     def call(self, name: str, arguments: Sequence[SSAValue], caller: Operation) -> list[SSAValue]:
         """Inline the function of that name."""
-        callee = self._functions.get(name)
+        callee = self.functions.get(name)
         if not isinstance(callee, func.FuncOp) or callee.is_declaration:
             raise CompileError(f"@{name} has no body to inline", caller, hint="define it in this module")
         if callee in self._calls:

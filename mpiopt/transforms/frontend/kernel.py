@@ -167,7 +167,8 @@ def _prune(block: Block, mentioned: set[str]) -> None:
         if isinstance(op, core.LetOp):
             dead = str(op.spec.symbol) not in mentioned
         else:
-            dead = bool(op.results) and not op.name.startswith("scf.") and not any(r.first_use for r in op.results)
+            unused = bool(op.results) and not any(result.first_use for result in op.results)
+            dead = unused and not any(isinstance(nested, core.RequireOp) for nested in op.walk())
         if dead:
             block.erase_op(op)
             continue

@@ -13,6 +13,7 @@ from mpiopt.ir.dialects import linalg, math
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.index import ZERO, within
+from mpiopt.transforms.frontend.element_loops import Site, lift_loops, loops_depend_on
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results
 from mpiopt.transforms.frontend.nest import Nest, Write, lower_nest
 from mpiopt.transforms.frontend.scalar_ops import apply_map
@@ -45,18 +46,29 @@ def _structured(importer: Importer, op: linalg.StructuredOp) -> Results:
     extents, maps, builder = _extents(importer, op), op.maps(), importer.builder
     _check_bounds(importer, op, extents)
 
-    def step(point: Point, targets: Sequence[SSAValue]) -> list[Write]:
-        places = [apply_map(map, point) for map in maps]
-        elements = [
-            builder.read(operand, place) if is_array(operand) else operand
-            for operand, place in zip((*importer.all(op.ins), *targets), places, strict=True)
-        ]
-        values = importer.run(op.body.block, elements)
-        return [Write(place, value) for place, value in zip(places[len(op.ins) :], values, strict=True)]
+    body, outputs = op.body.block, importer.all(op.outs)
 
-    if (results := lower_nest(importer, Nest(extents, importer.all(op.outs), step))) is None:
+    def elements(point: Point, targets: Sequence[SSAValue]) -> list[SSAValue]:
+        return [
+            builder.read(operand, apply_map(map, point[: len(extents)])) if is_array(operand) else operand
+            for operand, map in zip((*importer.all(op.ins), *targets), maps, strict=True)
+        ]
+
+    def step(point: Point, targets: Sequence[SSAValue]) -> list[Write]:
+        values = importer.run(body, elements(point, targets))
+        return [Write(apply_map(map, point), value) for map, value in zip(maps[len(op.ins) :], values, strict=True)]
+
+    # An element of an output that is written more than once is only known as the nest advances.
+    advancing = [
+        argument
+        for argument, map in list(zip(body.args, maps, strict=True))[len(op.ins) :]
+        if not (map.is_projected_permutation() and len(map.results) == len(extents))
+    ]
+    if not loops_depend_on(body, advancing):
+        lift_loops(Site(importer, extents, lambda point: importer.bind(body.args, elements(point, outputs))), body)
+    if (results := lower_nest(importer, Nest(extents, outputs, step))) is None:
         raise CompileError(
-            f"the outputs of this {op.name} depend on one another across iterations in a way that is no reduction or scan",
+            f"the outputs of this {op.name} depend on earlier iterations, but not as a reduction or a scan does",
             op,
             hint="split it into one op for each output, or write it as an scf.for",
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from operator import add, mul
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, DenseResourceAttr, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, DenseResourceAttr, TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -18,10 +18,11 @@ from xdsl.ir.affine import (
 )
 
 from mpiopt.ir.diagnostics import CompileError
-from mpiopt.ir.dialects import arith, index, math
+from mpiopt.ir.dialects import affine, arith, index, math, ub
+from mpiopt.ir.dialects._common import shape_of
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import Index, ceil_div
+from mpiopt.ir.index import ONE, Index, ceil_div, maximum, minimum
 from mpiopt.transforms.frontend import arrays
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, element_type
 
@@ -87,3 +88,31 @@ def _constant(importer: Importer, op: arith.ConstantOp) -> Results:
 def _index(importer: Importer, op: index.IndexOperation) -> Results:
     element_type(op.results[0].type, op)
     return importer.builder.insert(op.as_arith(importer.all(op.operands))).results
+
+
+@HANDLERS.of(affine.MapOperation)
+def _affine_map(importer: Importer, op: affine.MapOperation) -> Results:
+    values = apply_map(op.map.data, importer.indices(op.operands))
+    return importer.builder.index(maximum(*values) if isinstance(op, affine.MaxOp) else minimum(*values))
+
+
+@HANDLERS.of(affine.LinearizeIndexOp)
+def _linearize(importer: Importer, op: affine.LinearizeIndexOp) -> Results:
+    point, basis = importer.indices(op.multi_index), importer.indices(op.basis)
+    return importer.builder.index(arrays.linearize(point, (ONE, *basis)[-len(point) :]))
+
+
+@HANDLERS.of(affine.DelinearizeIndexOp)
+def _delinearize(importer: Importer, op: affine.DelinearizeIndexOp) -> Results:
+    basis = (ONE, *importer.indices(op.basis))[-len(op.results) :]
+    return [importer.builder.index(index) for index in arrays.delinearize(importer.index(op.linear_index), basis)]
+
+
+@HANDLERS.of(ub.PoisonOp)
+def _poison(importer: Importer, op: ub.PoisonOp) -> Results:
+    builder, element, shape = importer.builder, element_type(op.result.type, op), shape_of(op.result.type)
+    if DYNAMIC_INDEX in shape:
+        raise CompileError("a poison tensor needs a static shape", op, hint="use tensor.empty")
+    if isinstance(op.result.type, TensorType):
+        return builder.map(shape, lambda _: builder.constant(0, element))
+    return builder.constant(0, element)

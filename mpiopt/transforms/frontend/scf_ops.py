@@ -24,7 +24,8 @@ def _arm(importer: Importer, region: Region) -> list[SSAValue]:
 
 def _refuse_in_body(importer: Importer, op: Operation) -> None:
     if importer.point is not None:
-        raise CompileError(f"{op.name} cannot run inside the body of another op", op, hint="move it out of that op")
+        hint = "there, a loop must stand directly in the body, carry only scalars, and not use a running reduction"
+        raise CompileError(f"this {op.name} cannot run inside the body of another op", op, hint=hint)
 
 
 @HANDLERS.of(func.CallOp)

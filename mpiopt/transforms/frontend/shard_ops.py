@@ -17,7 +17,7 @@ def _per_rank(importer: Importer, op: Operation) -> Results:
     raise CompileError(
         f"'{op.name}' speaks of one rank's part, but a kernel computes on whole arrays",
         op,
-        hint="leave it out, because communication is derived from shard.shard, or mark per-rank code with 'mpiopt.local'",
+        hint="leave it out (communication is derived from shard.shard), or mark per-rank code with 'mpiopt.local'",
     )
 
 
@@ -41,7 +41,7 @@ def _check_offsets(importer: Importer, op: shard.ShardOp, sharding: shard.Shardi
         blocks = [extent // pieces * piece + minimum(piece, extent % pieces) for piece in range(pieces + 1)]
         if list(given) != blocks:
             raise CompileError(
-                f"'sharded_dims_offsets' asks for an irregular split of axis {axis}, which is not supported in a kernel",
+                f"'sharded_dims_offsets' asks for an irregular split of axis {axis}, which a kernel cannot have",
                 sharding,
                 hint=f"leave it out, or give the boundaries of equal blocks: {blocks}",
             )

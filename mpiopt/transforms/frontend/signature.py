@@ -195,7 +195,7 @@ def _share_in_place(signature: Signature, types: Sequence[Attribute]) -> Signatu
             )
             continue
         raise CompileError(
-            f"the result '{result.name}' would update the argument of that name in place, but the argument {difference}",
+            f"the result '{result.name}' would update its namesake in place, but that argument {difference}",
             result.where,
             hint="give the result a name of its own with 'mpiopt.name'",
         )

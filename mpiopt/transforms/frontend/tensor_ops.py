@@ -13,6 +13,7 @@ from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, product, select, total, within
 from mpiopt.transforms.frontend.arrays import Window, choose, delinearize, embed, linearize, overwrite
+from mpiopt.transforms.frontend.element_loops import Site, lift_loops
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, element_type
 
 HANDLERS = Handlers()
@@ -58,7 +59,9 @@ def _splat(importer: Importer, op: tensor.SplatOp) -> Results:
 @HANDLERS.of(tensor.GenerateOp)
 def _generated(importer: Importer, op: tensor.GenerateOp) -> Results:
     shape = _shape(importer, op.result.type, op.dynamic_extents)
-    return importer.builder.map(shape, lambda at: _generate(importer, op.body, at, shape))
+    builder, body = importer.builder, op.body.block
+    lift_loops(Site(importer, shape, lambda at: importer.bind(body.args, map(builder.index, at[: len(shape)]))), body)
+    return builder.map(shape, lambda at: _generate(importer, op.body, at, shape))
 
 
 @HANDLERS.of(tensor.FromElementsOp)
