@@ -373,7 +373,7 @@ class GlobalOp(IRDLOperation):
 class GetGlobalOp(memref.GetGlobalOp):
     def verify_(self) -> None:
         super().verify_()
-        target = lookup(self, self.name_)
+        target = lookup(self, self.name_.string_value())
         require(isinstance(target, GlobalOp), f"there is no memref.global {self.name_}")
         require(isinstance(target, GlobalOp) and target.type == self.memref.type, f"{self.name_} has another type")
 
