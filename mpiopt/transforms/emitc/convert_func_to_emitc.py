@@ -15,12 +15,11 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, StringAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import emitc
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.symbols import is_private
 from mpiopt.targets.cpp import c_string
-from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule, property_of, refuse
+from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule, definition_of, property_of, refuse
 from mpiopt.transforms.emitc.conversion.prelude import convert
 from mpiopt.transforms.emitc.conversion.types import UnsupportedTypeError
 
@@ -33,6 +32,7 @@ class ConvertFuncToEmitC(Pass):
     """Convert functions, calls and returns to EmitC."""
 
     name = "convert-func-to-emitc"
+    needs_module = True
     lower_to_cpp: bool = True
     """The result is valid in both languages."""
 
@@ -42,6 +42,8 @@ class ConvertFuncToEmitC(Pass):
 
 def _function(c: Conversion, op: Operation) -> None:
     signature = property_of(op, "function_type", FunctionType)
+    if any(isinstance(type, emitc.LValueType) for type in signature.inputs):
+        raise UnsupportedTypeError("C cannot pass an lvalue, only a pointer to it")
     c.declared.add(op)
     outputs = _return_types(c, op)
     body = c.convert_region(op.regions[0], retype=True)
@@ -94,8 +96,7 @@ def _fields(c: Conversion, struct: SSAValue, types: Sequence[Attribute]) -> list
 
 def _return(c: Conversion, op: Operation) -> None:
     function = op.parent_op()
-    if function is None or function is c.root:
-        raise CompileError("a pass that runs on a function cannot convert it", function, hint="convert the module")
+    assert function is not None
     values, types = c.values(op.operands), _return_types(c, function)
     if len(values) > 1:
         struct = c.variable(types[0], "results")
@@ -109,7 +110,7 @@ def _return(c: Conversion, op: Operation) -> None:
 
 def _call(c: Conversion, op: Operation) -> Sequence[SSAValue]:
     reference = property_of(op, "callee", SymbolRefAttr)
-    callee = c.symbol(op, reference)
+    callee = definition_of(op, reference)
     types = _return_types(c, callee)
     if callee not in c.declared:
         c.declared.add(callee)

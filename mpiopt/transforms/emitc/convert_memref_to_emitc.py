@@ -25,6 +25,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
     SymbolRefAttr,
     TensorType,
+    UnrealizedConversionCastOp,
     i64,
 )
 from xdsl.ir import Operation, SSAValue
@@ -37,7 +38,7 @@ from mpiopt.ir.dialects._common import groups_of, integers, kept_axes
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.symbols import is_private
 from mpiopt.transforms.emitc.conversion.builder import Index
-from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule, property_of, refuse
+from mpiopt.transforms.emitc.conversion.driver import Conversion, Rule, definition_of, property_of, refuse
 from mpiopt.transforms.emitc.conversion.memrefs import View, copy, memref_type, row_major_strides
 from mpiopt.transforms.emitc.conversion.prelude import convert
 from mpiopt.transforms.emitc.conversion.retype import c_initializer
@@ -50,6 +51,7 @@ class ConvertMemRefToEmitC(Pass):
     """Convert the memref dialect to EmitC."""
 
     name = "convert-memref-to-emitc"
+    needs_module = True
     lower_to_cpp: bool = False
     """The result is valid in both languages."""
 
@@ -97,7 +99,7 @@ def _alloca(c: Conversion, op: Operation) -> View:
         element, element_bytes = c_type(type.element_type), size_in_bytes(type.element_type)
         slack = max(_alignment(op) // element_bytes - 1, 0)
         count, pointer = c.sum(c.product(*sizes), slack), emitc.PointerType(element)
-        if isinstance(count, int) and not _leaves_its_block(op.results[0]):
+        if isinstance(count, int) and not _outlives_an_array(op):
             name = op.results[0].name_hint
             memory = c.cast(c.variable(emitc.ArrayType([max(count, 1)], element), name and f"{name}_storage"), pointer)
         else:
@@ -107,11 +109,19 @@ def _alloca(c: Conversion, op: Operation) -> View:
     return _new_buffer(c, op, reserve)
 
 
-def _leaves_its_block(memref: SSAValue) -> bool:
-    """An alloca lasts until its function returns, but a C array only to the end of its block, and once in a loop."""
-    users = {use.operation for use in memref.uses}
-    views = (result for user in users for result in user.results if isinstance(result.type, MemRefType))
-    return any(user.has_trait(IsTerminator) for user in users) or any(map(_leaves_its_block, views))
+def _outlives_an_array(alloca: Operation) -> bool:
+    """An alloca lasts until its function returns, but a C array only to the end of its block."""
+    block, owner = alloca.parent, alloca.parent_op()
+    if block is None or owner is None or (owner.name in ("func.func", "emitc.func") and block.prev_block is None):
+        return False
+    views = list(alloca.results)
+    for view in views:
+        for user in (use.operation for use in view.uses):
+            is_handed_on = user.has_trait(IsTerminator) or isinstance(user, UnrealizedConversionCastOp)
+            if is_handed_on or block.find_ancestor_op_in_block(user) is None:
+                return True
+            views += (result for result in user.results if isinstance(result.type, MemRefType) and result not in views)
+    return False
 
 
 def _realloc(c: Conversion, op: Operation) -> View:
@@ -150,14 +160,14 @@ def _global(c: Conversion, op: Operation) -> None:
 
 def _get_global(c: Conversion, op: Operation) -> View:
     reference, type = property_of(op, "name", SymbolRefAttr), memref_type(op.results[0])
-    definition = c.symbol(op, reference)
+    definition = definition_of(op, reference)
     with c.inside(c.file_scope):
         c.convert(definition)
     array = _global_array(definition)
-    base = c.cast(
-        c.pure(emitc.GetGlobalOp(reference.root_reference.data, array)), emitc.PointerType(array.element_type)
-    )
-    return View(type.element_type, base, type.get_shape())
+    base = c.pure(emitc.GetGlobalOp(reference.root_reference.data, array))
+    if definition.get_attr_or_prop("constant") is not None:  # A memref's type does not say that it is read-only.
+        base = c.cast(base, emitc.const_pointer(array.element_type))
+    return View(type.element_type, c.cast(base, emitc.PointerType(array.element_type)), type.get_shape())
 
 
 # Views
@@ -294,8 +304,6 @@ RULES: dict[str, Rule] = {
     "memref.load": lambda c, op: c.load(_place(c, *op.operands)),
     "memref.store": lambda c, op: c.assign(_place(c, *op.operands[1:]), c.value(op.operands[0])),
     "memref.copy": lambda c, op: copy(c, View.of(c, op.operands[0]), View.of(c, op.operands[1])),
-    "memref.prefetch": lambda c, op: None,
-    "memref.distinct_objects": lambda c, op: c.values(op.operands),
     "memref.dim": _dim,
     "memref.rank": lambda c, op: c.integer(memref_type(op.operands[0]).get_num_dims()),
     "memref.extract_strided_metadata": _strided_metadata,

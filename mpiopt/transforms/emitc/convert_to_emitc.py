@@ -29,6 +29,7 @@ class ConvertToEmitC(Pass):
     """Convert the func, cf, scf, arith, index, math, memref and mpi dialects to EmitC."""
 
     name = "convert-to-emitc"
+    needs_module = True
     filter_dialects: tuple[str, ...] = ()
     """Convert only these."""
     lower_to_cpp: bool = True

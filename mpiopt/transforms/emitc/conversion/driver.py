@@ -16,7 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import emitc
-from mpiopt.ir.symbols import is_symbol_table, symbols_in
+from mpiopt.ir.symbols import lookup
 from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.transforms.emitc.conversion.builder import Builder
 from mpiopt.transforms.emitc.conversion.order import ProgramOrder, dominance_order
@@ -61,7 +61,6 @@ class Conversion(Builder):
         self._rules = rules
         self._parts: dict[SSAValue, Sequence[SSAValue]] = {}
         self._copies: dict[SSAValue, SSAValue] = {}
-        self._symbols_in = cache(symbols_in)
 
     @cached_property
     def order(self) -> ProgramOrder:
@@ -123,15 +122,6 @@ class Conversion(Builder):
         cast: Operation = UnrealizedConversionCastOp.get(values, types)
         self.pure(cast)
         return cast.results
-
-    def symbol(self, user: Operation, reference: SymbolRefAttr) -> Operation:
-        table = user.parent_op()
-        while table is not None and not is_symbol_table(table):
-            table = table.parent_op()
-        name = reference.root_reference.data
-        if table is None or not self.root.is_ancestor(table) or name not in self._symbols_in(table):
-            raise CompileError(f"@{name} is not defined in the IR being converted", user, hint="convert the module")
-        return self._symbols_in(table)[name]
 
     # Ops
 
@@ -228,12 +218,19 @@ class Conversion(Builder):
                 first = first.next_op
             assert first is not None
             first.attributes[COMMENT] = last.attributes.pop(COMMENT)
+            self.removable.pop(first, None)  # The comment may be about more than this op.
 
 
 def property_of(op: Operation, name: str, kind: type[_Attribute]) -> _Attribute:
     attribute = op.get_attr_or_prop(name)
     assert isinstance(attribute, kind), f"the verifier let '{op.name}' pass without its {name}"
     return attribute
+
+
+def definition_of(user: Operation, reference: SymbolRefAttr) -> Operation:
+    definition = lookup(user, reference.root_reference.data)
+    assert definition is not None, f"the verifier let {reference} pass undefined"
+    return definition
 
 
 def refuse(conversion: Conversion, op: Operation) -> None:

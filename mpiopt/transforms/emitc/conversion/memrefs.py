@@ -105,8 +105,9 @@ def row_major_strides(c: Builder, sizes: Sequence[Index], innermost: Index = 1) 
 def copy(c: Builder, source: View, target: View, convert: Callable[[SSAValue], SSAValue] | None = None) -> None:
     """Copy between views of one shape. `convert` turns an element of the source into one of the target."""
     if convert is None and source.is_contiguous and target.is_contiguous:
-        if (bytes := c.product(*source.sizes, size_in_bytes(source.element))) != 0:
-            c.perform("memmove", [target.pointer(c), source.pointer(c), bytes])
+        bytes = c.product(*source.sizes, size_in_bytes(source.element))
+        function = "memmove" if isinstance(bytes, int) and bytes > 0 else "mpiopt_move"
+        c.perform(function, [target.pointer(c), source.pointer(c), bytes])
         return
     with ExitStack() as loops:
         indices = [0 if size == 1 else loops.enter_context(c.loop(0, size)) for size in source.sizes]

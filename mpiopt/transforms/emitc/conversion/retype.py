@@ -48,7 +48,7 @@ def _c_property(name: str, value: Attribute) -> Attribute:
             return c_type(value)
         case ArrayAttr() if name == "template_args":
             return ArrayAttr(_c_property(name, argument) for argument in value)
-    return c_initializer(value) if name in _INITIALIZERS else value
+    return value
 
 
 def _emitc_op(c: Conversion, op: Operation) -> Sequence[SSAValue]:
@@ -56,6 +56,8 @@ def _emitc_op(c: Conversion, op: Operation) -> Sequence[SSAValue]:
     regions = [c.convert_region(region, retype=True) for region in op.regions]
     new = c.rebuild(op, operands, c.types(op.result_types), regions)
     new.properties = {name: _c_property(name, value) for name, value in op.properties.items()}
+    if (new.result_types, new.properties.get("type")) != (op.result_types, op.properties.get("type")):
+        new.properties |= {name: c_initializer(op.properties[name]) for name in _INITIALIZERS if name in op.properties}
     return new.results
 
 
@@ -80,12 +82,11 @@ def _return(c: Conversion, op: Operation) -> None:
 
 
 def _do(c: Conversion, op: Operation) -> None:
-    """The condition's region has room for its expression only, so what that needs from outside is got before."""
-    assert isinstance(op, emitc.DoOp)
-    homes = {old: c.homes[old] for old in op.condition.operands if old in c.homes}
-    c.define(homes, c.values(homes))
-    _emitc_op(c, op)
-    c.settle(homes, homes.values())
+    """The condition's region has room for its expression only, so that gets its operands before the loop."""
+    body, condition = (c.convert_region(region, retype=True) for region in op.regions)
+    for early in list(condition.ops)[:-2]:
+        c.block.add_op(condition.block.detach_op(early))
+    c.rebuild(op, (), (), [body, condition])
 
 
 def _unrealized_cast(c: Conversion, op: Operation) -> Sequence[SSAValue] | None:
