@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import partial
+from typing import TypeGuard
 
 import click
 from xdsl.dialects.builtin import ModuleOp
@@ -17,6 +18,7 @@ from mpiopt.cli.outputs import STDERR, STDOUT, Output, is_stdout, is_stream
 from mpiopt.ir.context import dialect_names
 from mpiopt.ir.diagnostics import CompileError, suggestion
 from mpiopt.ir.pass_manager import Observer, Step, blame, run_passes
+from mpiopt.ir.passes import Pass
 from mpiopt.ir.pipeline_parser import PipelineError, make_pass, option_defaults, parse_pipeline
 from mpiopt.ir.printer import print_module
 from mpiopt.transforms import find_pass, pass_modules
@@ -112,8 +114,8 @@ def _choose_steps(options: OptOptions) -> Sequence[Step]:
     return [type(step)(**(vars(step) | fields)) if _is_kernel_pipeline(step) else step for step in steps]
 
 
-def _is_kernel_pipeline(step: Step) -> bool:
-    return getattr(step, "name", None) == _KERNEL_PIPELINE
+def _is_kernel_pipeline(step: Step) -> TypeGuard[Pass]:
+    return isinstance(step, Pass) and step.name == _KERNEL_PIPELINE
 
 
 def _check_pass_flags(flags: Sequence[str]) -> None:
