@@ -124,7 +124,7 @@ def test_no_rank_outlives_the_command(how):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         try:
-            wait_until(lambda: len(list(Path().glob("pid.*"))) == 2)
+            wait_until(lambda: process.poll() is not None or len(list(Path().glob("pid.*"))) == 2)
         finally:
             process.send_signal(how)
     assert process.returncode == {signal.SIGINT: 130, signal.SIGKILL: -signal.SIGKILL}[how]
