@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum
 from math import prod
 from typing import ClassVar, TypeVar, cast
 
@@ -29,6 +28,7 @@ from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
 Value = SSAValue | Operation
 Mixed = SSAValue | int
@@ -127,7 +127,7 @@ def require_dynamic_sizes(type: Attribute, sizes: Sequence[SSAValue]) -> None:
 
 
 def integers(array: DenseArrayBase) -> tuple[int, ...]:
-    return tuple(int(value) for value in array.iter_values())
+    return tuple(cast("DenseArrayBase[IntegerType]", array).iter_values())
 
 
 def i64_array(values: Iterable[int]) -> DenseArrayBase:
@@ -276,6 +276,17 @@ def print_values(printer: Printer, values: Iterable[SSAValue], before: str = "("
     printer.print_string(before)
     printer.print_list(values, printer.print_operand)
     printer.print_string(after)
+
+
+def parse_mixed(parser: Parser, delimiter: Parser.Delimiter) -> list[Mixed]:
+    return parser.parse_comma_separated_list(
+        delimiter, lambda: parser.parse_optional_operand(IndexType()) or parser.parse_integer()
+    )
+
+
+def print_mixed(printer: Printer, values: Iterable[Mixed], before: str, after: str) -> None:
+    with printer.delimited(before, after):
+        printer.print_list(values, lambda v: printer.print_int(v) if isinstance(v, int) else printer.print_operand(v))
 
 
 Assignment = tuple[Parser.UnresolvedArgument, UnresolvedOperand]

@@ -23,6 +23,7 @@ from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
     VarConstraint,
+    base,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
@@ -47,9 +48,11 @@ from mpiopt.ir.dialects._common import (
     parse_body,
     parse_indices,
     parse_iter_args,
+    parse_mixed,
     print_arrow_types,
     print_body,
     print_iter_args,
+    print_mixed,
     print_values,
     require,
     require_index_for_each_axis,
@@ -143,19 +146,8 @@ class _BasisOperation(IRDLOperation):
         require(axes and axes - len(self.basis) in (0, 1), f"a basis of {len(self.basis)} does not fit {axes} indices")
         require(all(not isinstance(size, int) or size > 0 for size in self.basis), "a basis must be positive")
 
-    @staticmethod
-    def parse_basis(parser: Parser) -> tuple[DenseArrayBase, list[SSAValue]]:
-        def entry() -> Mixed:
-            return parser.parse_optional_operand(IndexType()) or parser.parse_integer()
-
-        return unmixed(parser.parse_comma_separated_list(parser.Delimiter.PAREN, entry))
-
     def print_basis(self, printer: Printer) -> None:
-        with printer.in_parens():
-            printer.print_list(
-                self.basis,
-                lambda size: printer.print_int(size) if isinstance(size, int) else printer.print_operand(size),
-            )
+        print_mixed(printer, self.basis, "(", ")")
         printer.print_op_attributes(self.attributes)
         printer.print_string(" : ")
         printer.print_list(self.result_types, printer.print_attribute)
@@ -179,7 +171,10 @@ class DelinearizeIndexOp(_BasisOperation):
     def parse(cls, parser: Parser) -> Self:
         index = parser.parse_operand(IndexType())
         parser.parse_keyword("into")
-        (static, dynamic), attributes = cls.parse_basis(parser), parser.parse_optional_attr_dict()
+        (static, dynamic), attributes = (
+            unmixed(parse_mixed(parser, parser.Delimiter.PAREN)),
+            parser.parse_optional_attr_dict(),
+        )
         parser.parse_punctuation(":")
         types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         return with_attributes(
@@ -196,7 +191,7 @@ class LinearizeIndexOp(_BasisOperation):
     name = "affine.linearize_index"
     multi_index = var_operand_def(IndexType)
     dynamic_basis = var_operand_def(IndexType)
-    disjoint = opt_prop_def(UnitAttr)
+    disjoint = opt_prop_def(base(UnitAttr) | base(IntegerAttr))  # Upstream's generic form spells its absence `false`.
     linear_index = result_def(IndexType)
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
@@ -212,7 +207,10 @@ class LinearizeIndexOp(_BasisOperation):
         disjoint = UnitAttr() if parser.parse_optional_keyword("disjoint") else None
         indices = parse_indices(parser, parser.Delimiter.SQUARE)
         parser.parse_keyword("by")
-        (static, dynamic), attributes = cls.parse_basis(parser), parser.parse_optional_attr_dict()
+        (static, dynamic), attributes = (
+            unmixed(parse_mixed(parser, parser.Delimiter.PAREN)),
+            parser.parse_optional_attr_dict(),
+        )
         parser.parse_punctuation(":")
         properties = {"static_basis": static, "disjoint": disjoint}
         return cls(
@@ -223,7 +221,7 @@ class LinearizeIndexOp(_BasisOperation):
         )
 
     def print(self, printer: Printer) -> None:
-        print_values(printer, self.multi_index, " [" if self.disjoint is None else " disjoint [", "] by ")
+        print_values(printer, self.multi_index, " disjoint [" if isinstance(self.disjoint, UnitAttr) else " [", "] by ")
         self.print_basis(printer)
 
 

@@ -5,8 +5,7 @@ Ops of one form share one IRDL definition and differ by name only, which keeps t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from enum import StrEnum
+from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import (
@@ -25,7 +24,7 @@ from xdsl.dialects.builtin import (
     i1,
     i32,
 )
-from xdsl.dialects.utils import BitEnumAttribute, FastMathAttrBase
+from xdsl.dialects.utils import BitEnumAttribute, FastMathAttrBase, FastMathFlag
 from xdsl.interfaces import HasFolderInterface
 from xdsl.ir import Attribute, Dialect, SSAValue
 from xdsl.irdl import (
@@ -44,6 +43,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Commutative, ConstantLike, NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
 from mpiopt.ir.dialects._common import (
     Value,
@@ -72,6 +72,9 @@ _MAY_TRAP = traits_def(NoMemoryEffect())
 class FastMathFlagsAttr(FastMathAttrBase):
     name = "arith.fastmath"
 
+    def __init__(self, flags: Iterable[FastMathFlag] | str | None) -> None:
+        BitEnumAttribute.__init__(self, flags)
+
 
 class IntegerOverflowFlag(StrEnum):
     NSW = "nsw"
@@ -85,7 +88,7 @@ class IntegerOverflowAttr(BitEnumAttribute[IntegerOverflowFlag]):
 
 
 STRICT = FastMathFlagsAttr("none")
-WRAPPING = IntegerOverflowAttr("none")
+WRAPPING = IntegerOverflowAttr(frozenset())
 
 
 def is_float(type: Attribute) -> bool:

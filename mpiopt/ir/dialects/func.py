@@ -127,7 +127,7 @@ class CallOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
-        if not isinstance(callee := lookup(self, self.callee.string_value()), FuncOp):
+        if not isinstance(callee := lookup(self, self.callee.root_reference.data), FuncOp):
             raise VerifyException(f"there is no function {self.callee}")
         require_types(f"the arguments of {self.callee}", self.operand_types, callee.function_type.inputs)
         require_types(f"the results of {self.callee}", self.result_types, callee.function_type.outputs)

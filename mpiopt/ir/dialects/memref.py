@@ -107,13 +107,13 @@ class AllocOp(memref.AllocOp):
 class LoadOp(memref.LoadOp):
     def verify_(self) -> None:
         require_index_for_each_axis(self.memref.type, self.indices)
-        super().verify_()
+        self.get_irdl_definition().verify(self)
 
 
 class StoreOp(memref.StoreOp):
     def verify_(self) -> None:
         require_index_for_each_axis(self.memref.type, self.indices)
-        super().verify_()
+        self.get_irdl_definition().verify(self)
 
 
 def _strides_and_offset(type: Attribute) -> list[int | None]:
@@ -373,7 +373,7 @@ class GlobalOp(IRDLOperation):
 class GetGlobalOp(memref.GetGlobalOp):
     def verify_(self) -> None:
         super().verify_()
-        target = lookup(self, self.name_.string_value())
+        target = lookup(self, self.name_.root_reference.data)
         require(isinstance(target, GlobalOp), f"there is no memref.global {self.name_}")
         require(isinstance(target, GlobalOp) and target.type == self.memref.type, f"{self.name_} has another type")
 

@@ -105,8 +105,8 @@ def _is_liftable(importer: Importer, ops: Iterable[Operation], *, may_loop: bool
         if any(isinstance(type, TensorType) for type in op.result_types) or op.name == "cf.assert":
             return False
         if isinstance(op, func.CallOp):
-            callee = importer.functions.get(op.callee.string_value())
-            blocks = callee.regions[0].blocks if isinstance(callee, func.FuncOp) else ()
+            callee = importer.functions.get(op.callee.root_reference.data)
+            blocks = list(callee.body.blocks) if isinstance(callee, func.FuncOp) else []
             return (
                 depth < 4
                 and len(blocks) == 1
@@ -126,16 +126,21 @@ def _is_liftable(importer: Importer, ops: Iterable[Operation], *, may_loop: bool
 # Loops in bodies
 
 
-def lift_loops(site: Site, block: Block) -> None:
-    """Compute what each loop of a body gives at every point. Translating the loop then only reads that."""
+def lift_loops(site: Site, block: Block) -> bool:
+    """Compute what each loop of a body gives at every point, if that can be done. Translating it then reads that."""
+    lifted = site.importer.lifted
+    for op in block.walk():
+        lifted.pop(op, None)
     for op in block.ops:
         if isinstance(op, _LOOPS):
-            site.importer.lifted.pop(op, None)
-            if _is_liftable(site.importer, [op]) and op.results:
-                at_loop = site.before(op)
-                site.importer.lifted[op] = (
-                    _lift_for(at_loop, op) if isinstance(op, scf.ForOp) else _lift_while(at_loop, op)
-                )
+            if not op.results or not _is_liftable(site.importer, [op]):
+                return False
+            lifted[op] = (
+                _lift_for(site.before(op), op) if isinstance(op, scf.ForOp) else _lift_while(site.before(op), op)
+            )
+            if not lifted[op]:
+                return False
+    return True
 
 
 def _lift_for(site: Site, loop: scf.ForOp) -> Values:
@@ -150,10 +155,10 @@ def _lift_for(site: Site, loop: scf.ForOp) -> Values:
         longest = builder.let(largest, symbol=builder.symbols.fresh("longest"))
     initial = site.arrays(lambda _: importer.all(loop.iter_args))
     body = loop.body.block
-    if count is not None:
-        lift_loops(
-            site.inside(loop, count, lambda point: [builder.read(array, point[:depth]) for array in initial]), body
-        )
+    # A loop inside this one is lifted to every point, so none of them may be idle.
+    start = site.inside(loop, longest, lambda point: [builder.read(array, point[:depth]) for array in initial])
+    if any(isinstance(op, _LOOPS) for op in body.ops) and (count is None or not lift_loops(start, body)):
+        return ()
 
     def step(point: Point, arrays: Values) -> list[Write]:
         old = [builder.read(array, point[:depth]) for array in arrays]
@@ -271,7 +276,8 @@ def raise_loop(importer: Importer, outer: scf.ForOp) -> Values | None:
         arguments = loop.body.block.args[1:]
         site = site.inside(loop, count, partial(carried, arguments, [targets[each] for each in arguments]))
     block = loops[-1].body.block
-    lift_loops(site, block)
+    if not lift_loops(site, block):
+        return None
     inserts = _final_inserts(block) or {}
 
     def step(point: Point, arrays: Values) -> list[Write]:

@@ -236,7 +236,7 @@ class Search:
         def rank(point: Point) -> SSAValue:
             candidates = step(point)[1]
             mine, floats = key(point, candidates[self.key]), self.combine.endswith("f")
-            wins = builder.insert(
+            wins: SSAValue = builder.insert(
                 (arith.CmpfOp if floats else arith.CmpiOp)(mine, beside(best, point), "oeq" if floats else "eq")
             ).results[0]
             if self.nan is NaN.WINS:

@@ -43,8 +43,9 @@ class ImportKernel(Pass):
         module = (root.parent_op() or root) if isinstance(root, func.FuncOp) else root
         symbols = symbols_in(module)
         functions = [function for function in _kernel_functions(module) if root in (module, function)]
-        if functions and any(op.name in ("affine.for", "affine.if") for op in module.walk()):
-            LowerAffine().run(module)
+        for symbol in symbols.values() if functions else ():
+            if any(op.name in ("affine.for", "affine.if") for op in symbol.walk()):
+                LowerAffine().run(symbol)
         kernels = [_import(function, symbols) for function in functions]
         for function, kernel in zip(functions, kernels, strict=True):
             Rewriter.insert_op(kernel, InsertPoint.before(function))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from xdsl.dialects.builtin import IndexType, IntegerType, TensorType, bf16, f16, f32, f64
+from xdsl.dialects.builtin import AnyFloat, IndexType, IntegerType, TensorType, bf16, f16, f32, f64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis.facts import Facts
@@ -16,6 +16,7 @@ from mpiopt.ir.dialects import core, func
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Point
 from mpiopt.ir.index import ZERO, Condition, Index, IndexLike, at_least, equal, minimum, select, within
+from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.transforms.frontend.integers import Integers
 
 Op = TypeVar("Op", bound=Operation)
@@ -37,12 +38,12 @@ class Handlers(dict[type[Operation], Handler[Any]]):
         return register
 
 
-def element_type(type: Attribute, where: Where) -> Attribute:
+def element_type(type: Attribute, where: Where) -> IntegerType | IndexType | AnyFloat:
     """The core's type for a scalar, or for the elements of a tensor."""
     element = type.element_type if isinstance(type, TensorType) else type
     if isinstance(element, IntegerType) and element.bitwidth in (1, 8, 16, 32, 64):
         return IntegerType(element.bitwidth)
-    if element in (f64, f32, f16, bf16, IndexType()):
+    if isinstance(element, IndexType | AnyFloat) and element in (f64, f32, f16, bf16, IndexType()):
         return element
     raise CompileError(
         f"a kernel cannot hold a value of the type {type}",
@@ -91,7 +92,7 @@ class Importer:
         for source, value in zip(sources, values, strict=True):
             self._values[source] = value
             if value.name_hint is None:
-                value.name_hint = source.name_hint
+                set_exact_name(value, source.name_hint)
 
     # Walking the source
 

@@ -74,18 +74,23 @@ def _is_tame(index: Index) -> bool:
 class Integers:
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
-        self._indices: dict[SSAValue, Index] = {}
-        self._slacks: dict[SSAValue, Index | None] = {}
+        self._bound: dict[SSAValue, Index] = {}
+        # What one branch may simplify a value to need not hold in another, so these are kept for each set of facts.
+        self._indices: dict[tuple[SSAValue, Facts], Index] = {}
+        self._slacks: dict[tuple[SSAValue, Facts], Index | None] = {}
 
     def remember(self, value: SSAValue, index: Index) -> None:
-        self._indices[value] = index
+        self._bound[value] = index
 
     def index(self, value: SSAValue, facts: Facts) -> Index:
         """The signed value of an integer scalar."""
-        if value not in self._indices:
+        if value not in self._bound and (value, facts) not in self._indices:
             found = self._follow(value.owner, facts) if isinstance(value.owner, Operation) else None
-            self._indices[value] = found if found is not None and _is_tame(found) else self._after(value).let(value)
-        return self._indices[value]
+            if found is not None and _is_tame(found):
+                self._indices[value, facts] = found
+            else:
+                self._bound[value] = self._after(value).let(value)
+        return self._bound[value] if value in self._bound else self._indices[value, facts]
 
     def conditions(self, flag: SSAValue, facts: Facts) -> list[Condition]:
         """Conditions that all hold exactly where an `i1` is true."""
@@ -129,10 +134,10 @@ class Integers:
 
     def _slack(self, flag: SSAValue, facts: Facts) -> Index | None:
         """An expression that is not negative exactly where `flag` is true, if it only compares indices."""
-        if flag not in self._slacks:
+        if (flag, facts) not in self._slacks:
             slack = self._follow_flag(flag.owner, facts) if isinstance(flag.owner, Operation) else None
-            self._slacks[flag] = slack if slack is not None and _is_tame(slack) else None
-        return self._slacks[flag]
+            self._slacks[flag, facts] = slack if slack is not None and _is_tame(slack) else None
+        return self._slacks[flag, facts]
 
     def _follow_flag(self, op: Operation, facts: Facts) -> Index | None:
         if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):

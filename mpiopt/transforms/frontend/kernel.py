@@ -17,6 +17,7 @@ from mpiopt.ir.dialects.core import ArrayType, array_type, is_array
 from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols
 from mpiopt.ir.index import Condition, Index
 from mpiopt.ir.record_ops import RecordOp
+from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.transforms.frontend.importer import Handler, Importer
 
 
@@ -80,6 +81,7 @@ def build_kernel(
         return build_kernel(source, signature.substitute(importer.unified), handlers, functions, body, grid)
     builder.yield_(results)
     parameters = _claim_placements(signature, block)
+    _check_block_widths(parameters, (*inputs, *signature.outputs))
     kernel.spec = core.Interface(
         signature.name,
         grid(importer),
@@ -94,7 +96,7 @@ def build_kernel(
 def _declare(importer: Importer, signature: Signature, source: Operation) -> None:
     """Bind the integer arguments that are sizes or indices, and check that no extent is negative."""
     for port, argument in zip(signature.inputs, importer.builder.block.args, strict=True):
-        argument.name_hint = port.name
+        set_exact_name(argument, port.name)
         if port.shape is None and (port.element == IndexType() or port.name in signature.symbols):
             if isinstance(port.element, AnyFloat):
                 raise CompileError(f"'{port.name}' is used as a size, but is a {port.element}", port.where)
@@ -120,8 +122,9 @@ def _result(importer: Importer, signature: Signature, port: Port, value: SSAValu
     if declared:
         placed = array.owner
         conformed = importer.conform(array, declared[-1])
-        keeps_place = isinstance(placed, core.PlaceOp) and conformed is not array
-        return importer.builder.place(conformed, placed.spec.split) if keeps_place else conformed
+        if isinstance(placed, core.PlaceOp) and conformed is not array:
+            return importer.builder.place(conformed, placed.spec.split)
+        return conformed
     known = {*signature.symbols, *(argument.name for argument in signature.inputs)}
     if any(extent.symbols - known for extent in shape):
         raise CompileError(
@@ -135,7 +138,9 @@ def _result(importer: Importer, signature: Signature, port: Port, value: SSAValu
 def _claim_placements(signature: Signature, block: Block) -> list[core.Parameter]:
     """Move the annotations that stand straight on an argument, or straight before the end, into the signature."""
     claimed: dict[str, core.PlaceOp] = {}
-    names = {argument: port.name for argument, port in zip(block.args, signature.inputs, strict=True)}
+    names: dict[SSAValue, str] = {
+        argument: port.name for argument, port in zip(block.args, signature.inputs, strict=True)
+    }
     redundant: dict[core.PlaceOp, None] = {}
     for op in block.ops:
         if isinstance(op, core.PlaceOp) and (name := names.get(op.operands[0])) and name not in claimed:
@@ -159,6 +164,14 @@ def _claim_placements(signature: Signature, block: Block) -> list[core.Parameter
         else port.parameter
         for port in (*signature.inputs, *signature.outputs)
     ]
+
+
+def _check_block_widths(parameters: Sequence[core.Parameter], ports: Sequence[Port]) -> None:
+    for parameter, port in zip(parameters, ports, strict=True):
+        for axis, width in enumerate(parameter.cyclic):
+            if width and parameter.split is not None and not parameter.split[axis]:
+                message = f"axis {axis} of {port.name} has a block width, but its sharding does not split it"
+                raise CompileError(message, port.where, hint="split that axis, or write 0 in 'mpiopt.cyclic'")
 
 
 def _prune(block: Block, mentioned: set[str]) -> None:

@@ -12,7 +12,7 @@ from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import linalg, math
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ZERO, within
+from mpiopt.ir.index import ZERO, Index, at_least, below, ceil_div, within
 from mpiopt.transforms.frontend.element_loops import Site, lift_loops, loops_depend_on
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results
 from mpiopt.transforms.frontend.nest import Nest, Write, lower_nest
@@ -99,3 +99,39 @@ def _softmax(importer: Importer, op: linalg.SoftmaxOp) -> Results:
     total = builder.reduce(shape, kept, "addf", lambda at: builder.read(powers, at))
     top.name_hint, powers.name_hint, total.name_hint = "top", "powers", "total"
     return builder.map(shape, lambda at: against("divf", powers, total, at))
+
+
+def _tiles(importer: Importer, op: linalg.PackOp | linalg.UnPackOp) -> dict[int, Index]:
+    """The tile size of each tiled axis, having checked that the packed tensor has room for just those tiles."""
+    tiles, shape = dict(zip(op.tiled, importer.indices(op.tiles), strict=True)), importer.shape(op.plain)
+    importer.require([at_least(tile, 1) for tile in tiles.values()], f"a tile size of {op.name} must be positive", op)
+    counts = [ceil_div(shape[axis], tiles.get(axis, 1)) for axis in op.outer]
+    importer.agree(importer.shape(op.packed), [*counts, *tiles.values()], f"the operands of {op.name}", op)
+    return tiles
+
+
+@HANDLERS.of(linalg.PackOp)
+def _pack(importer: Importer, op: linalg.PackOp) -> Results:
+    builder, tiles, source, shape = importer.builder, _tiles(importer, op), importer[op.plain], importer.shape(op.plain)
+
+    def padding() -> SSAValue:
+        return importer[op.padding] if op.padding else builder.constant(0, array_type(source).element)
+
+    def element(at: Point) -> SSAValue:
+        within_tile = dict(zip(tiles, at[len(shape) :], strict=True))
+        place = [at[op.outer.index(axis)] * tiles.get(axis, 1) + within_tile.get(axis, 0) for axis in range(len(shape))]
+        inside = [below(place[axis], shape[axis]) for axis, tile in tiles.items() if shape[axis] % tile != 0]
+        return builder.when(inside, lambda: builder.read(source, place), padding)
+
+    return builder.map(importer.shape(op.packed), element)
+
+
+@HANDLERS.of(linalg.UnPackOp)
+def _unpack(importer: Importer, op: linalg.UnPackOp) -> Results:
+    builder, tiles = importer.builder, _tiles(importer, op)
+
+    def element(at: Point) -> SSAValue:
+        tile = [at[axis] // tiles.get(axis, 1) for axis in op.outer]
+        return builder.read(importer[op.packed], [*tile, *(at[axis] % size for axis, size in tiles.items())])
+
+    return builder.map(importer.shape(op.plain), element)

@@ -47,7 +47,7 @@ class Nest:
 def lower_nest(importer: Importer, nest: Nest) -> list[SSAValue] | None:
     """The arrays after the last iteration, or None if the iterations depend on one another in some other way."""
     plan = _Trial(importer, nest).plan()
-    return plan and _Lowering(importer, nest, plan).results()
+    return None if plan is None else _Lowering(importer, nest, plan).results()
 
 
 @dataclass(frozen=True)

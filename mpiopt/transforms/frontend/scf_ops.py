@@ -30,7 +30,7 @@ def _refuse_in_body(importer: Importer, op: Operation) -> None:
 
 @HANDLERS.of(func.CallOp)
 def _call(importer: Importer, op: func.CallOp) -> Results:
-    return importer.call(op.callee.string_value(), importer.all(op.arguments), op)
+    return importer.call(op.callee.root_reference.data, importer.all(op.arguments), op)
 
 
 @HANDLERS.of(scf.ExecuteRegionOp)

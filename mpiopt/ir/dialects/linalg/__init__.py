@@ -13,11 +13,24 @@ from mpiopt.ir.dialects.linalg.ops import (
     SoftmaxOp,
     TransposeOp,
 )
+from mpiopt.ir.dialects.linalg.relayout import PackOp, UnPackOp
 from mpiopt.ir.dialects.linalg.structured import IteratorType, StructuredOp, YieldOp
 
 DIALECT = Dialect(
     "linalg",
-    [GenericOp, MapOp, ReduceOp, TransposeOp, BroadcastOp, SoftmaxOp, IndexOp, YieldOp, *NAMED_OPS.values()],
+    [
+        GenericOp,
+        MapOp,
+        ReduceOp,
+        TransposeOp,
+        BroadcastOp,
+        SoftmaxOp,
+        PackOp,
+        UnPackOp,
+        IndexOp,
+        YieldOp,
+        *NAMED_OPS.values(),
+    ],
     [IteratorTypeAttr, TypeFnAttr, ElementwiseKindAttr],
 )
 
@@ -31,9 +44,11 @@ __all__ = [
     "IteratorTypeAttr",
     "MapOp",
     "NamedOp",
+    "PackOp",
     "ReduceOp",
     "SoftmaxOp",
     "StructuredOp",
     "TransposeOp",
+    "UnPackOp",
     "YieldOp",
 ]

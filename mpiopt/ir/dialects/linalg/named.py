@@ -8,16 +8,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import auto
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntOrFPElementsAttr, TensorType, i64
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    ArrayAttr,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IntegerAttr,
+    TensorType,
+    f64,
+    i32,
+    i64,
+)
 from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.irdl import AttrSizedOperandSegments, irdl_attr_definition, irdl_op_definition, opt_prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
 from mpiopt.ir.dialects._common import (
     BracketedEnum,
@@ -29,6 +40,8 @@ from mpiopt.ir.dialects._common import (
     shape_of,
     with_attributes,
 )
+from mpiopt.ir.dialects.arith import ConstantOp
+from mpiopt.ir.dialects.linalg.ops import IndexOp
 from mpiopt.ir.dialects.linalg.scalars import ARITY, Scalars
 from mpiopt.ir.dialects.linalg.structured import StructuredOp, YieldOp, parse_operands, print_operands
 
@@ -44,10 +57,37 @@ class TypeFnAttr(BracketedEnum[TypeFn]):
     CASES = TypeFn
 
 
+class ElementwiseKind(StrEnum):
+    EXP = auto()
+    LOG = auto()
+    ABS = auto()
+    CEIL = auto()
+    FLOOR = auto()
+    NEGF = auto()
+    RECIPROCAL = auto()
+    ROUND = auto()
+    SQRT = auto()
+    RSQRT = auto()
+    SQUARE = auto()
+    TANH = auto()
+    ERF = auto()
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()
+    DIV_UNSIGNED = auto()
+    MAX_SIGNED = auto()
+    MIN_SIGNED = auto()
+    MAX_UNSIGNED = auto()
+    MIN_UNSIGNED = auto()
+    POWF = auto()
+    SELECT = auto()
+
+
 @irdl_attr_definition
-class ElementwiseKindAttr(BracketedEnum[StrEnum]):
+class ElementwiseKindAttr(BracketedEnum[ElementwiseKind]):
     name = "linalg.elementwise_kind"
-    CASES = StrEnum("ElementwiseKind", list(ARITY))  # type: ignore[misc, assignment]
+    CASES = ElementwiseKind
 
 
 Body = Callable[[Scalars, Sequence[SSAValue], SSAValue], SSAValue]
@@ -78,6 +118,23 @@ def _pool(function: str) -> Body:
         return scalars.call(function, output, scalars.cast(inputs[0], output.type))
 
     return body
+
+
+def _random(scalars: Scalars, inputs: Sequence[SSAValue], output: SSAValue) -> SSAValue:
+    """A linear congruential step for each of the two indices, scaled into the range of the first two inputs."""
+    lowest, highest, state = inputs
+
+    def integer(value: int, type: Attribute) -> SSAValue:
+        return scalars.cast(scalars.add(ConstantOp(IntegerAttr(value, i64))), type)
+
+    middle = integer(2147483647, f64)
+    for index in reversed([scalars.cast(scalars.add(IndexOp(loop)), i32) for loop in (1, 0)]):
+        state = scalars.call("mul", scalars.call("add", index, state), integer(1103515245, i32))
+        state = scalars.call("add", state, integer(12345, i32))
+    positive = scalars.call("add", middle, scalars.cast(state, f64))
+    scale = scalars.call("sub", highest, lowest)
+    scale = scalars.call("mul", scale, scalars.add(ConstantOp(FloatAttr(2.3283064e-10, f64))))
+    return scalars.cast(scalars.call("add", scalars.call("mul", positive, scale), lowest), output.type)
 
 
 @dataclass(frozen=True)
@@ -170,6 +227,7 @@ _POOL_LAYOUTS = {
 
 DEFINITIONS: dict[str, Definition] = {
     "fill": Definition("->*", _convert),
+    "fill_rng_2d": Definition(",,->mn", _random),
     "copy": Definition("*->*", _convert),
     "batch_reduce_matmul": Definition("bmk,bkn->mn", _multiply_add, outermost="b"),
     "contract": Definition(",->", _multiply_add),
