@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 import numpy as np
@@ -74,8 +74,8 @@ def _check_usage(options: RunOptions) -> None:
 def _program(module: ModuleOp, options: RunOptions) -> Program:
     from mpiopt.transforms.pipeline import KernelPipeline
 
-    pipeline = replace(KernelPipeline(), **dict(kernel_settings(options).values()))
-    program = compile_program(module, options.input, pipeline, options.kernel)
+    fields: dict[str, Any] = dict(kernel_settings(options).values())
+    program = compile_program(module, options.input, KernelPipeline(**fields), options.kernel)
     manifest = replace(program.manifest, workspace_bytes=options.workspace or program.manifest.workspace_bytes)
     return replace(program, name=manifest.symbol, manifest=manifest, source=options.source or program.source)
 

@@ -95,7 +95,7 @@ def _read(descriptor: Array, type) -> Array:
 def lower_with_llvm(module: ModuleOp) -> dict[str, Callable[..., list[Array]]]:
     """Each public function of a module, as a Python function that takes and gives what the interpreter does.
 
-    LLVM has no sequential lowering of `linalg.softmax`, `tensor.gather` and `tensor.scatter`.
+    LLVM has no sequential lowering of `linalg.softmax`, `pack` and `unpack`, or of `tensor.gather` and `scatter`.
     """
     module = _without_annotations(module)
     functions = [op for op in module.ops if isinstance(op, func.FuncOp) and op.sym_visibility is None]

@@ -1,4 +1,4 @@
-"""The ops of the `affine` dialect that compute indices."""
+"""The ops of the `affine` dialect that touch no memory."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from xdsl.dialects.builtin import AffineMapAttr
-from xdsl.ir import Operation
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import AffineMapAttr, AffineSetAttr
+from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
@@ -19,8 +20,9 @@ from xdsl.ir.affine import (
 )
 
 from mpiopt.runner.dtypes import Array
+from mpiopt.runner.interpreter import scf
 from mpiopt.runner.interpreter.arith import Function
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, integers, mixed
+from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, constant, integers, mixed
 
 _OPERATORS: dict[AffineBinaryOpKind, Function] = {
     AffineBinaryOpKind.Add: operator.add,
@@ -44,14 +46,33 @@ def value_of(expression: AffineExpr, dims: Sequence[Array], symbols: Sequence[Ar
     return np.asarray(expression.value, np.int64)
 
 
-def _over_results(pick: np.ufunc) -> Rule:
-    def rule(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-        map = attribute(op, "map")
-        assert isinstance(map, AffineMapAttr)
-        dims, symbols = operands[: map.data.num_dims], operands[map.data.num_dims :]
-        return [reduce(pick, (value_of(result, dims, symbols) for result in map.data.results))]
+def _over_results(pick: np.ufunc, map: Attribute | None, operands: Sequence[Array]) -> Array:
+    assert isinstance(map, AffineMapAttr)
+    dims, symbols = operands[: map.data.num_dims], operands[map.data.num_dims :]
+    return np.asarray(reduce(pick, (value_of(result, dims, symbols) for result in map.data.results)))
 
-    return rule
+
+def _extreme(pick: np.ufunc) -> Rule:
+    return lambda interpreter, op, operands: [_over_results(pick, attribute(op, "map"), operands)]
+
+
+def _for(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> Sequence[ArrayLike]:
+    lower, upper, _ = integers(attribute(op, "operandSegmentSizes"))
+    start = _over_results(np.maximum, attribute(op, "lowerBoundMap"), operands[:lower])
+    end = _over_results(np.minimum, attribute(op, "upperBoundMap"), operands[lower : lower + upper])
+    step = constant(attribute(op, "step"))
+    return scf.RULES["scf.for"](interpreter, op, [start, end, step, *operands[lower + upper :]])
+
+
+def _if(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> Sequence[ArrayLike]:
+    condition = attribute(op, "condition")
+    assert isinstance(condition, AffineSetAttr)
+    dims, symbols = operands[: condition.data.num_dims], operands[condition.data.num_dims :]
+    holds = np.asarray(True)
+    for constraint in condition.data.constraints:
+        sides = (value_of(side, dims, symbols) for side in (constraint.lhs, constraint.rhs))
+        holds = holds & getattr(operator, constraint.kind.name)(*sides)
+    return scf.RULES["scf.if"](interpreter, op, [holds])
 
 
 def _delinearize(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
@@ -69,9 +90,11 @@ def _linearize(interpreter: Interpreter, op: Operation, operands: Sequence[Array
 
 
 RULES: dict[str, Rule] = {
-    "affine.apply": _over_results(np.minimum),
-    "affine.min": _over_results(np.minimum),
-    "affine.max": _over_results(np.maximum),
+    "affine.apply": _extreme(np.minimum),
+    "affine.min": _extreme(np.minimum),
+    "affine.max": _extreme(np.maximum),
+    "affine.for": _for,
+    "affine.if": _if,
     "affine.delinearize_index": _delinearize,
     "affine.linearize_index": _linearize,
 }

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from mpiopt.ir.dialects import linalg
 from mpiopt.runner.dtypes import Array
-from mpiopt.runner.interpreter.core import Interpreter, Rule, dtype_of, integer
+from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, dtype_of, integer, integers
 from mpiopt.runner.interpreter.nest import Body, Nest, takes_lanes
 
 _COMBINERS = {
@@ -72,8 +72,37 @@ def _softmax(interpreter: Interpreter, op: Operation, operands: Sequence[Array])
     return [x]
 
 
+def _positions(op: Operation, plain: Array, packed: Array) -> list[Array]:
+    """For each element of a packed tensor, its index along each axis of the plain one."""
+    index = np.indices(packed.shape, sparse=True)
+    outer = integers(attribute(op, "outer_dims_perm")) or list(range(plain.ndim))
+    positions: list[Array] = [index[outer.index(axis)] for axis in range(plain.ndim)]
+    for inner, axis in enumerate(integers(attribute(op, "inner_dims_pos")), plain.ndim):
+        positions[axis] = positions[axis] * packed.shape[inner] + index[inner]
+    return positions
+
+
+def _pack(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
+    plain, positions = operands[0], _positions(op, *operands[:2])
+    beyond = [max(0, at.max(initial=-1) + 1 - extent) for at, extent in zip(positions, plain.shape, strict=True)]
+    if any(beyond):
+        interpreter.require(integers(attribute(op, "operandSegmentSizes"))[2] > 0, op, "needs a padding value")
+        plain = np.pad(plain, [(0, amount) for amount in beyond], constant_values=operands[2])
+    return [plain[*positions]]
+
+
+def _unpack(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
+    packed, plain = operands[:2]
+    positions = _positions(op, plain, packed)
+    padded = np.empty([at.max(initial=-1) + 1 for at in positions], packed.dtype)
+    padded[*positions] = packed
+    return [padded[tuple(map(slice, plain.shape))]]
+
+
 RULES: dict[str, Rule] = {
     **{kind.name: _structured for kind in linalg.DIALECT.operations if issubclass(kind, linalg.StructuredOp)},
     "linalg.index": lambda interpreter, op, operands: [interpreter.point[integer(op, "dim")]],
+    "linalg.pack": _pack,
+    "linalg.unpack": _unpack,
     "linalg.softmax": _softmax,
 }

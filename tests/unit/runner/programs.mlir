@@ -168,3 +168,20 @@ func.func @constants() -> (tensor<3xbf16>, tensor<2xf16>, tensor<3xi1>, tensor<2
   %6 = arith.constant true
   return %0, %1, %2, %3, %4, %5, %6 : tensor<3xbf16>, tensor<2xf16>, tensor<3xi1>, tensor<2x2xi16>, f32, i8, i1
 }
+
+func.func @affine_control(%x: tensor<9xf64>, %k: index) -> f64 {
+  %one = arith.constant 1.0 : f64
+  %r = affine.for %i = max affine_map<()[k] -> (k - 1, 0)>()[%k] to min affine_map<()[k] -> (k * 4, 9)>()[%k] step 2
+      iter_args(%sum = %one) -> f64 {
+    %v = tensor.extract %x[%i] : tensor<9xf64>
+    %next = affine.if affine_set<(i)[k] : (i - k >= 0, (i + 1) mod 4 == 0)>(%i)[%k] -> f64 {
+      %0 = arith.mulf %sum, %v : f64
+      affine.yield %0 : f64
+    } else {
+      %0 = arith.addf %sum, %v : f64
+      affine.yield %0 : f64
+    }
+    affine.yield %next : f64
+  }
+  return %r : f64
+}

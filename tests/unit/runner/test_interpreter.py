@@ -150,6 +150,14 @@ def test_ops_that_llvm_cannot_lower():
         : (tensor<2x3x1xf64>, tensor<3x4xf64>, tensor<2x1xindex>) -> tensor<3x4xf64>"""
     assert run_body(gather + scatter, "tensor<3x4xf64>", 0)[1].tolist() == [-4, 5, -6, 7]
     softmax = "%r = linalg.softmax dimension(0) ins(%x : tensor<3x4xf64>) outs(%x : tensor<3x4xf64>) -> tensor<3x4xf64>"
+    pack = """%fill = arith.constant -1.0 : f64
+      %e = tensor.empty() : tensor<4x2x2xf64>
+      %p = linalg.pack %x padding_value(%fill : f64) outer_dims_perm = [1, 0] inner_dims_pos = [0] inner_tiles = [2]
+        into %e : tensor<3x4xf64> -> tensor<4x2x2xf64>\n"""
+    assert run_body(pack.replace("%p", "%r"), "tensor<4x2x2xf64>", 0)[1].tolist() == [[1, 5], [9, -1]]
+    unpack = """%r = linalg.unpack %p outer_dims_perm = [1, 0] inner_dims_pos = [0] inner_tiles = [2]
+        into %x : tensor<4x2x2xf64> -> tensor<3x4xf64>"""
+    assert run_body(pack + unpack, "tensor<3x4xf64>", 0).ravel().tolist() == list(range(12))
     column = np.exp([0, 4, 8])
     np.testing.assert_allclose(run_body(softmax, "tensor<3x4xf64>", 0)[:, 1], column / column.sum())
 
