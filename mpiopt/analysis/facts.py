@@ -32,7 +32,9 @@ class Facts:
         conditions = [Condition(size) for size in kernel.spec.sizes]
         for op in kernel.body.ops:
             conditions += op.spec.conditions if isinstance(op, core.RequireOp) else ()
-            conditions += [Condition(size.symbol) for size in op.spec.sizes] if isinstance(op, core.GlobalSizesOp) else ()
+            conditions += (
+                [Condition(size.symbol) for size in op.spec.sizes] if isinstance(op, core.GlobalSizesOp) else ()
+            )
         return Facts(conditions)
 
     def assuming(self, conditions: Iterable[Condition]) -> Facts:

@@ -43,7 +43,9 @@ def describe_layout(shape: tuple[Index, ...], layout: Layout) -> str:
             scheme = f"cyclic by {split.width}" if split.width else "in blocks"
             over = f"grid dimension{'s' * (len(split.grid) > 1)} {' and '.join(map(str, split.grid))}"
             place = (split.stride * Index.symbol("i") + split.offset) // split.granule
-            aligned = "" if split == split.root and split.parent == shape[axis] else f" (i with {place} of {split.parent})"
+            aligned = (
+                "" if split == split.root and split.parent == shape[axis] else f" (i with {place} of {split.parent})"
+            )
             parts.append(f"axis {axis} {scheme} over {over}{aligned}")
     return ", ".join(parts if any(layout) else [*parts, "replicated"])
 

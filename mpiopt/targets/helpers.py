@@ -54,6 +54,13 @@ def helpers_for(code: str) -> tuple[list[str], str]:
     return includes, "\n".join(f"{text}\n" for text in definitions)
 
 
+def integer_macro(name: str) -> int:
+    """The value of a macro that the helpers define as an integer literal."""
+    found = re.search(rf"#define {name} (\d+)", helpers_for(name)[1])
+    assert found, name
+    return int(found[1])
+
+
 def definitions_for(code: str) -> tuple[list[str], list[str]]:
     """As `helpers_for`, with the definitions apart."""
     code = _COMMENT_OR_STRING.sub(" ", code)

@@ -31,6 +31,10 @@ def _kernels(module: ModuleOp) -> list[tuple[Contract, emitc.FuncOp]]:
 def _required_kernels(module: ModuleOp) -> list[tuple[Contract, emitc.FuncOp]]:
     if kernels := _kernels(module):
         return kernels
+    if any(op.name in ("core.kernel", "func.func") for op in module.body.ops):
+        raise CompileError(
+            "the module is not lowered to EmitC", module, hint="name no passes, or end with kernel-pipeline"
+        )
     raise CompileError("the module has no kernel", module, hint="mark a function with mpiopt.kernel or mpiopt.local")
 
 
@@ -39,10 +43,13 @@ def _banner(title: str) -> str:
 
 
 def source(module: ModuleOp, language: Language = "c") -> str:
+    if not _functions(module):
+        _required_kernels(module)
     code = emit_readable(module, language).strip()
     includes, helpers = helpers_for(code)
     symbols = ", ".join(contract.symbol for contract, _ in _kernels(module))
     defines = getattr(module.attributes.get(DEFINES), "data", {})
+    defines = {name: value for name, value in defines.items() if name in helpers}
     parts = [
         f"/* {symbols + ': g' if symbols else 'G'}enerated by mpiopt."
         + (" The helpers that it uses come first, and the program's own code is at the end. */" if helpers else " */"),

@@ -17,7 +17,9 @@ Op = TypeVar("Op", bound=Operation)
 def _recreate(op: Op, operands: Sequence[SSAValue], types: Sequence[Attribute], kept: Sequence[SSAValue]) -> Op:
     """`op` with other operands and results. The results `kept` become its first."""
     regions = [op.detach_region(0) for _ in op.regions]
-    new = op.create(operands=operands, result_types=types, regions=regions, attributes=op.attributes, location=op.location)
+    new = op.create(
+        operands=operands, result_types=types, regions=regions, attributes=op.attributes, location=op.location
+    )
     assert op.parent is not None
     op.parent.insert_op_before(new, op)
     for old, result in zip(kept, new.results, strict=False):

@@ -30,7 +30,9 @@ class KernelPass(Pass):
 def kernels_in(root: Operation) -> list[core.KernelOp]:
     if isinstance(root, core.KernelOp):
         return [root]
-    return [op for region in root.regions for block in region.blocks for op in block.ops if isinstance(op, core.KernelOp)]
+    return [
+        op for region in root.regions for block in region.blocks for op in block.ops if isinstance(op, core.KernelOp)
+    ]
 
 
 def inner_blocks(op: Operation) -> list[Block]:

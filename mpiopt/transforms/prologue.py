@@ -18,7 +18,17 @@ from mpiopt.transforms.kernel_pass import statements
 
 Op = TypeVar("Op", bound=Operation)
 
-_SET_UP = core.OwnOp | core.LetOp | core.IndexOp | core.RequireOp | core.GlobalSizesOp | tile.OutputOp | tile.AllocOp | tile.ReserveOp | tile.PlanOp
+_SET_UP = (
+    core.OwnOp
+    | core.LetOp
+    | core.IndexOp
+    | core.RequireOp
+    | core.GlobalSizesOp
+    | tile.OutputOp
+    | tile.AllocOp
+    | tile.ReserveOp
+    | tile.PlanOp
+)
 
 
 def symbols_of(op: Operation) -> frozenset[str]:

@@ -103,11 +103,16 @@ class GemmOp(RecordOp[Contraction]):
     OPERANDS = 4
 
 
-class PrefetchOp(RecordOp[core.Access]):
-    """In a body: asks for an element, which need not exist, to be brought into the cache."""
+class Lookahead(Record):
+    at: tuple[Index, ...]
+    elements: Index
+
+
+class PrefetchOp(RecordOp[Lookahead]):
+    """In a body: asks for the memory so many elements past an element, which need not exist, to be cached."""
 
     name = "tile.prefetch"
-    SPEC = core.Access
+    SPEC = Lookahead
     OPERANDS = 1
 
 
@@ -161,7 +166,7 @@ class PlanOp(RecordOp[Plan]):
     """Works out the messages of an exchange, once. The results are the plan, and a field for each array in it.
 
     A field's type is that of its array, with `fetched` set. A halo field can be read, and written, like the array. The
-    operands are storage for the halo fields that lie near their tile, in order; others get their own.
+    operands are storage for the fields of a "halo"; those of a "shift" get their own.
     """
 
     name = "tile.plan"

@@ -52,6 +52,10 @@ static inline void mpiopt_require(const mpiopt_context *ctx, bool holds, const c
     mpiopt_abort(ctx->kernel, what);
 }
 
+static inline void mpiopt_require_ranks(const mpiopt_context *ctx, int dim, int64_t ranks) {
+  mpiopt_require(ctx, ctx->dims[dim] == ranks, "the communicator's grid is not of the size that the program declares");
+}
+
 static inline void mpiopt_check(const char *kernel, int error) {
   if (error == MPI_SUCCESS)
     return;
@@ -184,9 +188,9 @@ static inline void *mpiopt_reserve(mpiopt_context *ctx, int slot, int64_t bytes)
   return ctx->workspace - padded;
 }
 
-/* Rank 0's value, on every rank. */
+/* The least of the ranks' values, on every rank. */
 static inline int64_t mpiopt_agree(mpiopt_context *ctx, int64_t value) {
-  MPI_Bcast(&value, 1, MPI_INT64_T, 0, ctx->comm);
+  MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT64_T, MPI_MIN, ctx->comm);
   return value;
 }
 

@@ -196,6 +196,10 @@ static inline void mpiopt_plan_commit(mpiopt_plan *plan) {
 static inline void mpiopt_attach(mpiopt_field *field, void *storage) { field->storage = (char *)storage; }
 
 /* Names this rank's tile, which may change from one start to the next. */
+static inline void mpiopt_attach_cached(mpiopt_context *ctx, int slot, mpiopt_field *field) {
+  mpiopt_attach(field, mpiopt_cached(ctx, slot, field->bytes));
+}
+
 static inline void mpiopt_source(mpiopt_field *field, const void *tile) { field->tile = (char *)(uintptr_t)tile; }
 
 static inline void mpiopt_run_copies(const mpiopt_plan *plan, mpiopt_stage stage) {

@@ -1,3 +1,3 @@
 """Stage 6: from array values to memory."""
 
-PASSES: tuple[str, ...] = ()
+PASSES = ("assign-buffers", "split-guards", "assign-workspace")

@@ -1,3 +1,3 @@
 """Stage 8: from boxes of indices to loops and vectors."""
 
-PASSES: tuple[str, ...] = ()
+PASSES = ("select-gemms", "configure-helpers", "convert-tile-to-loops")

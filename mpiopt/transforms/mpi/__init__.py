@@ -1,9 +1,12 @@
 """Stage 7: from abstract communication to MPI."""
 
-PASSES: tuple[str, ...] = (
+PASSES = (
     "convert-linalg-to-loops",
     "convert-shard-to-mpi",
     "lower-per-rank-code",
     "one-shot-bufferize",
     "shard-simplify",
+    "wrap-local-kernels",
+    "plan-messages",
+    "overlap-communication",
 )

@@ -14,12 +14,13 @@ Tensors are bridged by `bufferization` ops. Afterwards no function holds a `shar
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import TensorType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
-from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.diagnostics import CompileError, warn
 from mpiopt.ir.dialects import bufferization, func, mpi, shard
 from mpiopt.ir.dialects._common import element_of
 from mpiopt.ir.passes import Pass
@@ -37,21 +38,34 @@ class ConvertShardToMPI(Pass):
     """Lower the shard ops of per-rank code to MPI calls on memrefs."""
 
     name: ClassVar[str] = "convert-shard-to-mpi"
+    needs_module: ClassVar[bool] = True
 
     def run(self, root: Operation) -> None:
+        if any(op.name == "core.kernel" for op in root.walk()):
+            from mpiopt.transforms.mpi.plan_messages import PlanMessages
+
+            PlanMessages().run(root)
         grids: dict[shard.GridOp, None] = {}
         for function in functions(root):
             lowering = _FunctionLowering(function)
             lowering.run()
             grids |= lowering.grids
         for op in list(root.walk()):
+            if op.dialect_name() == "shard" and not isinstance(op, shard.GridOp):
+                raise CompileError(f"'{op.name}' must be in a 'func.func' to be lowered", op)
             if isinstance(op, mpi.InitOp) and op.next_op:
                 for grid in grids:
                     Grid(grid, Code(op.next_op), {}).check_world()
         named = {reference.root_reference for op in root.walk() for reference in references(op)}
-        for op in list(root.walk()):
-            if isinstance(op, shard.GridOp) and op.sym_name not in named:
-                erase(op)
+        if any("mpiopt.local" in function.attributes for function in functions(root)):
+            named |= {grid.sym_name for grid in grids or _grids_in(root)}  # Its entry point will need the grid.
+        for grid in _grids_in(root):
+            if grid.sym_name not in named:
+                erase(grid)
+
+
+def _grids_in(root: Operation) -> list[shard.GridOp]:
+    return [op for op in root.walk() if isinstance(op, shard.GridOp)]
 
 
 class _FunctionLowering:
@@ -59,11 +73,15 @@ class _FunctionLowering:
         self.function = function
         self.grids: dict[shard.GridOp, None] = {}
         self.facts: defaultdict[Block, dict[Hashable, object]] = defaultdict(dict)
+        self.starts_mpi = cache(_starts_mpi)
         self.markers: list[Operation] = []
         """Each keeps a prologue ahead of the code that is written for the same op."""
 
     def run(self) -> None:
         ops = [op for op in self.function.walk() if op.name.startswith("shard.")]
+        if ops and "mpiopt.kernel" in self.function.attributes and "mpiopt.local" not in self.function.attributes:
+            hint = "run sharding-propagation and shard-partition first"
+            warn("this kernel is not partitioned, so every rank will compute all of it", self.function, hint=hint)
         for op in ops:
             if isinstance(op, shard.GetShardingOp):
                 replace(op, sharding_of(op, op.source).results)
@@ -91,7 +109,7 @@ class _FunctionLowering:
         """Ranks and communicators are made outside every loop and branch around `user`, but not before `mpi.init`."""
         self.grids[op] = None
         anchor = user
-        while (outer := anchor.parent_op()) and outer is not self.function and not _starts_mpi(outer):
+        while (outer := anchor.parent_op()) and outer is not self.function and not self.starts_mpi(outer):
             anchor = outer
         assert anchor.parent is not None
         self.markers.append(Code(anchor).emit(mpi.CommWorldOp()))

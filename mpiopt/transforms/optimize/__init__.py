@@ -1,3 +1,3 @@
 """Stage 5: fusion, tiling and the order of work."""
 
-PASSES = ("fuse-producers",)
+PASSES = ("fuse-producers", "fuse-siblings", "merge-fetches")

@@ -72,7 +72,11 @@ def _split_off(
     summed = tuple(sorted(grid_dimensions(tuple(array.layout[axis] for axis in axes))))
     bits = IntegerType(array.element.bitwidth) if isinstance(array.element, AnyFloat) else array.element
     domain = tuple(replace(s, split=None) if s.split and set(s.split.grid) & set(summed) else s for s in spans)
-    point, partial, wanted = tuple(s.index for s in spans), tuple(s.split for s in domain), tuple(s.split for s in spans)
+    point, partial, wanted = (
+        tuple(s.index for s in spans),
+        tuple(s.split for s in domain),
+        tuple(s.split for s in spans),
+    )
 
     with builder.inside(Block()) as draft:
         values: dict[SSAValue, SSAValue] = {}
@@ -96,11 +100,15 @@ def _split_off(
     kind = ArrayType.of(bits, [span.extent for span in spans]).having(layout=partial)
     lookup = builder.insert(core.ComputeOp(core.MapReduce(domain, (core.Output(point),)), types=[kind], blocks=[body]))
     layout = partial if scattered_axis(partial, summed, wanted) is None else wanted
-    answer = builder.insert(core.CombineOp(core.Combination("ori", summed), [lookup.result], [kind.having(layout=layout)]))
+    answer = builder.insert(
+        core.CombineOp(core.Combination("ori", summed), [lookup.result], [kind.having(layout=layout)])
+    )
     lookup.result.name_hint = answer.result.name_hint = "looked_up"
     inner = Builder.at(prologue.symbols, read.op)
     value = inner.read(answer.result, point)
-    read.op.result.replace_all_uses_with(value if bits == array.element else inner.arith("bitcast", value, to=array.element))
+    read.op.result.replace_all_uses_with(
+        value if bits == array.element else inner.arith("bitcast", value, to=array.element)
+    )
     erase(read.op)
     prune(op.body)
     return lookup

@@ -35,7 +35,9 @@ def uses_of(read: Read, domain: Sequence[core.Span], facts: Facts) -> list[AxisU
     sweep = Sweep({span.name: (span.split, span.extent) for span in domain if span.split}, read.bounds, facts)
     axes = enumerate(zip(read.at, array.layout, array.shape, strict=True))
     return [
-        AxisUse(Distance.HERE, Reach.owned(split, extent)) if axis in read.op.spec.owned else sweep.use(i, split, extent)
+        AxisUse(Distance.HERE, Reach.owned(split, extent))
+        if axis in read.op.spec.owned
+        else sweep.use(i, split, extent)
         for axis, (i, split, extent) in axes
     ]
 
@@ -63,7 +65,9 @@ def _halo(members: list[tuple[Read, list[AxisUse]]], facts: Facts) -> Fetch:
     array = array_type(members[0][0].array)
     axes = list(zip(array.layout, array.shape, strict=True))
     needs = [
-        tuple(use.reach if split else _widened(use.reach, extent) for use, (split, extent) in zip(uses, axes, strict=True))
+        tuple(
+            use.reach if split else _widened(use.reach, extent) for use, (split, extent) in zip(uses, axes, strict=True)
+        )
         for _, uses in members
     ]
     cause = "halo" if all(map(is_near, needs[0], array.layout)) else "shift"
@@ -110,7 +114,12 @@ def _widened(reach: Reach, extent: Index) -> Reach:
 
 
 def _hull(a: Reach, b: Reach, facts: Facts) -> Reach:
-    ends = minimum(a.over.lo, b.over.lo), maximum(a.over.hi, b.over.hi), minimum(a.below, b.below), maximum(a.above, b.above)
+    ends = (
+        minimum(a.over.lo, b.over.lo),
+        maximum(a.over.hi, b.over.hi),
+        minimum(a.below, b.below),
+        maximum(a.above, b.above),
+    )
     lo, hi, below, above = map(facts.simplify, ends)
     return replace(a, over=Range(lo, hi), below=below, above=above)
 

@@ -49,6 +49,7 @@ class ShardPartition(KernelPass):
     """Insert the fetches and combines that let each rank compute what it owns."""
 
     name = "shard-partition"
+    needs_module = True
 
     def run(self, root: Operation) -> None:
         module = reach_core(root)
@@ -66,7 +67,9 @@ class ShardPartition(KernelPass):
             for sender in slot.senders:
                 sender.set(partitioner.laid_out(sender.value, array_type(slot.result).layout, sender.op))
         returned = core.terminator(kernel.body)
-        returned.operands = [partitioner.laid_out(*pair, returned) for pair in zip(returned.operands, wanted, strict=True)]
+        returned.operands = [
+            partitioner.laid_out(*pair, returned) for pair in zip(returned.operands, wanted, strict=True)
+        ]
         for operand in decisions_to_agree_on(kernel):
             agreed = core.AgreeOp(Nothing(), [operand.value], [operand.value.type])
             operand.set(Builder.at(partitioner.prologue.symbols, operand.op).insert(agreed).result)
@@ -154,7 +157,9 @@ class _Partitioner:
         prune(terms)
         spec = core.MapReduce(op.domain, (core.Output(point, combine),))
         total = builder.insert(core.ComputeOp(spec, types=[start.type], blocks=[terms])).result
-        before = builder.insert(core.CombineOp(core.Combination(combine, split.grid, True), [total], [start.type])).result
+        before = builder.insert(
+            core.CombineOp(core.Combination(combine, split.grid, True), [total], [start.type])
+        ).result
         with builder.inside(Block()) as resume:
             builder.yield_([builder.arith(combine, builder.read(start, point), builder.read(before, point))])
         spec = core.MapReduce(tuple(parallel), (core.Output(point),))

@@ -47,6 +47,7 @@ class ShardingPropagation(KernelPass):
     """Give every array a layout, from the annotations or with `auto` by the least communication."""
 
     name = "sharding-propagation"
+    needs_module = True
 
     auto: bool = False
     replicatable: tuple[str, ...] = ()
@@ -136,7 +137,9 @@ class _Graph:
         node.grid = parameter.split
         if not node.grid and any(node.widths):
             dimensions = iter(range(len(self.machine.grid)))
-            node.grid = tuple(tuple(d for d in [next(dimensions, None)] if d is not None) if w else () for w in node.widths)
+            node.grid = tuple(
+                tuple(d for d in [next(dimensions, None)] if d is not None) if w else () for w in node.widths
+            )
         if node.grid and node.must_split and not any(node.grid):
             where = array.owner if isinstance(array.owner, Operation) else getattr(array, "location", None)
             raise CompileError(

@@ -75,14 +75,14 @@ class Copier:
             conditions = self.simplified(op.spec.conditions, symbols)
             then, otherwise = (lambda b=region.block: self.copy(b, symbols, values)[0] for region in op.regions)
             return self.when(conditions, then, otherwise)
-        if isinstance(op, core.ReadOp):
+        if isinstance(op, core.ReadOp) and not op.spec.owned:
             return [self.read(operands[0], self.simplified(op.spec.at, symbols))]
         if (kept := _without_identity(op.name, operands)) is not None:
             return [kept]
         copy = op.clone_without_regions(dict(zip(op.operands, operands, strict=True)))
         if isinstance(copy, RecordOp):
             copy.spec = self.simplified(copy.spec, symbols)
-        key = (op.name, *operands, *op.result_types, *map(_exactly, copy.properties.values()))
+        key = (op.name, *operands, *op.result_types, exact_properties(copy))
         if key in self.known and op.results:
             copy.erase()
         else:
@@ -141,9 +141,10 @@ class Copier:
         return block
 
 
-def _exactly(attribute: object) -> Hashable:
+def exact_properties(op: Operation | Block) -> Hashable:
     """A key that tells 0.0 from -0.0."""
-    return repr(attribute.value.data) if isinstance(attribute, FloatAttr) else attribute
+    assert isinstance(op, Operation)
+    return tuple(repr(p.value.data) if isinstance(p, FloatAttr) else p for p in op.properties.values())
 
 
 def _without_identity(name: str, operands: Sequence[SSAValue]) -> SSAValue | None:
@@ -194,7 +195,7 @@ def rebuild(op: core.DomainOp[Any], copier: Copier) -> None:
     with copier.builder.inside(Block(arg_types=op.body.arg_types)) as body:
         values, symbols = copier.copy(op.body, values=dict(zip(op.body.args, body.args, strict=True)))
         copier.builder.yield_(values)
-    if isinstance(op, core.ComputeOp):
-        op.spec = core.MapReduce(op.domain, copier.simplified(op.spec.outputs, symbols))
+    if isinstance(op.spec, core.MapReduce):
+        op.spec = notation.replace(op.spec, outputs=copier.simplified(op.spec.outputs, symbols))
     set_body(op, body)
     copier.facts = outer

@@ -4,6 +4,7 @@ from xdsl.ir import Block, Operation
 
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
+from mpiopt.ir.dialects.core.builder import bound_by
 from mpiopt.ir.record_ops import RecordOp
 from mpiopt.transforms.kernel_pass import erase, inner_blocks
 from mpiopt.transforms.simplify.bodies import prune
@@ -33,8 +34,8 @@ def _sweep(block: Block, wanted: set[str]) -> None:
 
 
 def _is_dead(op: Operation, wanted: set[str]) -> bool:
-    if isinstance(op, core.LetOp):
-        return str(op.spec.symbol) not in wanted
+    if not op.results and bound_by(op):
+        return wanted.isdisjoint(map(str, bound_by(op)))
     if any(result.uses for result in op.results) or op.next_op is None:
         return False
     return not any(isinstance(inner, core.RequireOp) for inner in op.walk())

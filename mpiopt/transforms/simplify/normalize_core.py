@@ -90,7 +90,9 @@ def _run_forwards(op: core.FoldOp, builder: Builder, facts: Facts) -> None:
 
     def step(at: Point, accumulators: object) -> list[SSAValue]:
         symbols = {span.name: index for span, index in zip(op.domain, mirrored(at), strict=True)}
-        return Copier(builder, facts).copy(op.body, symbols, dict(zip(op.body.args, builder.block.args, strict=True)))[0]
+        return Copier(builder, facts).copy(op.body, symbols, dict(zip(op.body.args, builder.block.args, strict=True)))[
+            0
+        ]
 
     extents = [span.extent for span in op.domain]
     along = [[span.index for span in op.domain].index(index) for index in op.spec.along]
@@ -112,7 +114,9 @@ def _sorting_network(op: core.ArgsortOp, builder: Builder, facts: Facts) -> SSAV
 
     def precedes(at: Point, left: Index, right: Index) -> SSAValue:
         symbols = {span.name: i for span, i in zip(op.domain, at, strict=True)}
-        return Copier(builder, facts).copy(op.body, symbols | {str(op.spec.along): left, str(op.spec.other): right})[0][0]
+        return Copier(builder, facts).copy(op.body, symbols | {str(op.spec.along): left, str(op.spec.other): right})[0][
+            0
+        ]
 
     def exchange(order: SSAValue, mask: SSAValue, at: Point) -> SSAValue:
         here = builder.index(at[axis])
@@ -132,7 +136,9 @@ def _sorting_network(op: core.ArgsortOp, builder: Builder, facts: Facts) -> SSAV
 
     start = builder.map(shape, lambda at: builder.index(at[axis]))
     last = builder.arith("maxsi", builder.index(shape[axis] - 1), zero)
-    rounds = builder.arith("subi", builder.constant(64, index), builder.insert(math.CountLeadingZerosOp(last)).results[0])
+    rounds = builder.arith(
+        "subi", builder.constant(64, index), builder.insert(math.CountLeadingZerosOp(last)).results[0]
+    )
     with builder.inside(Block(arg_types=[index, start.type])) as merge:
         steps = builder.arith("addi", merge.args[0], one)
         with builder.inside(Block(arg_types=[index, start.type])) as stage:

@@ -396,7 +396,7 @@ class CombineOp(RecordOp[Combination]):
 
 
 class AgreeOp(RecordOp[Nothing]):
-    """The first rank's value of a scalar. MPI does not promise all ranks the same bits from a float reduction."""
+    """The least of the ranks' values of an integer that must be the same on all."""
 
     name = "core.agree"
     OPERANDS = RESULTS = 1

@@ -1,0 +1,77 @@
+"""Where an element is: a pointer to its row, found outside the inner loop, and a subscript."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from xdsl.ir import SSAValue
+
+from mpiopt.ir.dialects import emitc
+from mpiopt.ir.dialects.core import ArrayType, array_type
+from mpiopt.ir.dialects.core.builder import Point
+from mpiopt.ir.index import ZERO, Index
+from mpiopt.transforms.loops.code import Code, named, pointer_to
+from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes
+
+
+def offset_in(code: Code, kind: ArrayType, distances: Sequence[Index]) -> SSAValue | None:
+    """The elements between two that lie so far apart on each axis, by Horner's rule. None stands for 0."""
+    offset = None
+    for distance, held in zip(distances, kind.held, strict=True):
+        if offset and held.length != 1:
+            offset = code.arith("muli", offset, code.index(held.length))
+        if distance != 0:
+            offset = code.arith("addi", offset, code.index(distance)) if offset else code.index(distance)
+    return offset
+
+
+def pointer_at(code: Code, base: SSAValue, kind: ArrayType, at: Point, written: bool) -> SSAValue:
+    """The address of the first element whose leading indices are `at`."""
+    axes = looked_up_axes(kind)
+    if axes:
+        found = code.value(f"mpiopt_at{axes}", emitc.PointerType(emitc.OpaqueType("void")), base, *at[:axes])
+        base = code.converted(found, pointer_to(kind.element, written))
+    distances = [at[axis] - held.lo if axes <= axis < len(at) else ZERO for axis, held in enumerate(kind.held)]
+    offset = offset_in(code, kind, distances)
+    return code.insert(emitc.AddOp(base, offset)).result if offset else base
+
+
+class Addresses:
+    def __init__(self, code: Code, schedule: Schedule, values: Mapping[SSAValue, SSAValue]) -> None:
+        self.code, self.schedule, self.values = code, schedule, values
+        self.rows: dict[Touch, SSAValue] = {}
+        self.run_start: Index | None = None
+        """Where the inner loop starts, while it stays on one side of every tile's edge."""
+
+    def row_of(self, touch: Touch) -> Touch | None:
+        """The leading indices that the inner loop does not move, unless they do not suffice to find the memory."""
+        schedule, axes = self.schedule, looked_up_axes(array_type(touch.array))
+        if self.run_start and (shift := schedule.runs_along(touch)) is not None:
+            return Touch(touch.array, (*touch.at[: axes - 1], self.run_start + shift))
+        fixed = next((a for a, index in enumerate(touch.at) if schedule.level([index]) == schedule.depth), 0)
+        return Touch(touch.array, touch.at[:fixed]) if fixed >= max(axes, 1) else None
+
+    def prepare(self, row: Touch) -> None:
+        if row not in self.rows:
+            base = self.values[row.array]
+            pointer = pointer_at(
+                self.code, base, array_type(row.array), row.at, row.array in self.schedule.nest.operands
+            )
+            self.rows[row] = named(pointer, f"{(base.name_hint or 'a').removesuffix('_halo')}_{self._suffix(row.at)}")
+
+    def _suffix(self, at: Point) -> str:
+        """`im1` for the row at i - 1."""
+        shifted = [(index - index.offset, index.offset) for index in at if index.offset]
+        return "_".join(f"{(i.name or '')[:1]}{'p' if by > 0 else 'm'}{abs(by)}" for i, by in shifted) or "row"
+
+    def place(self, touch: Touch) -> SSAValue:
+        kind, row = array_type(touch.array), self.row_of(touch)
+        if row and row in self.rows:
+            pointer, origin = self.rows[row], row.at
+        else:
+            origin = touch.at[: looked_up_axes(kind)]
+            written = touch.array in self.schedule.nest.operands
+            pointer = pointer_at(self.code, self.values[touch.array], kind, origin, written)
+        starts = (*origin, *(held.lo for held in kind.held[len(origin) :]))
+        offset = offset_in(self.code, kind, [index - start for index, start in zip(touch.at, starts, strict=True)])
+        return self.code.subscript(pointer, offset or self.code.index(0))

@@ -1,0 +1,157 @@
+"""The calls of the C helpers that split axes, describe exchanges and reduce across ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import count
+
+from xdsl.dialects.builtin import AnyFloat, i1, i64
+from xdsl.ir import Attribute, SSAValue
+
+from mpiopt.analysis import cost
+from mpiopt.ir.dialects import core, emitc, tile
+from mpiopt.ir.dialects.core import ArrayType, array_type
+from mpiopt.ir.index import Index, maximum, product
+from mpiopt.ir.layout import Reach, Split
+from mpiopt.transforms.loops.code import INDEX, Argument, Code, helper_type, named
+
+_SPLIT, _REACH = emitc.OpaqueType("mpiopt_split"), emitc.OpaqueType("mpiopt_reach")
+_ROUTES = {"allgather": "MPIOPT_ALLGATHER", "all-to-all": "MPIOPT_ALLTOALL"}
+
+
+def grid_mask(dimensions: tuple[int, ...]) -> int:
+    return sum(1 << dimension for dimension in dimensions)
+
+
+def _reduction(element: Attribute, combine: str) -> tuple[str, str]:
+    bits = 8 * cost.element_bytes(element)
+    kind = "BOOL" if element == i1 else f"{'F' if isinstance(element, AnyFloat) else 'I'}{bits}"
+    return f"MPIOPT_{kind}", f"MPIOPT_{combine[:-1].upper()}"
+
+
+class Messages:
+    def __init__(self, code: Code, context: SSAValue, values: dict[SSAValue, SSAValue]) -> None:
+        self.code, self.context, self.values = code, context, values
+        self.slots: Iterator[int] = count()
+        self.splits: dict[tuple[Split, Index], SSAValue] = {}
+
+    def length(self, extent: Index) -> Index:
+        return self.code.facts.simplify(maximum(extent, 0))
+
+    def elements(self, kind: ArrayType, axes: slice = slice(None)) -> Index:
+        return product(self.length(held.length) for held in kind.held[axes])
+
+    def bytes(self, kind: ArrayType) -> Index:
+        return self.elements(kind) * cost.element_bytes(kind.element)
+
+    def member(self, place: SSAValue, name: str, kind: Attribute = INDEX) -> SSAValue:
+        return self.code.load(self.code.insert(emitc.MemberOp(place, name, kind)).result)
+
+    # Splits
+
+    def own(self, op: core.OwnOp) -> None:
+        spec = op.spec
+        place = self.splits[spec.split, spec.extent] = self._split_variable(spec.split, spec.extent)
+        for symbol, name in zip(op.binds, ("first", "end", "parts", "part"), strict=True):
+            self.code.bind(str(symbol), self.member(place, name))
+
+    def _split_variable(self, split: Split, extent: Index) -> SSAValue:
+        if (split, extent) in self.splits:
+            return self.splits[split, extent]
+        return self.code.variable(
+            _SPLIT,
+            f"{extent.name.removesuffix('_global')}_split" if extent.name else "split",
+            self.split(split, extent),
+        )
+
+    def split(self, split: Split | None, extent: Index) -> SSAValue:
+        code = self.code
+        if split is None:
+            return code.value("mpiopt_whole", _SPLIT, self.length(extent))
+        if (split, extent) in self.splits:
+            return code.load(self.splits[split, extent])
+        dimensions = [len(split.grid), *map(str, split.grid)]
+        if split.width:
+            return code.value("mpiopt_cyclic", _SPLIT, self.context, self.length(extent), split.width, *dimensions)
+        if split == split.root and extent == split.parent:
+            return code.value("mpiopt_block", _SPLIT, self.context, self.length(extent), *dimensions)
+        stride = code.facts.simplify(maximum(split.stride, 1))
+        shape = self.length(extent), stride, split.offset, self.length(split.granule)
+        return code.value("mpiopt_aligned", _SPLIT, self.split(split.root, split.parent), *shape)
+
+    def global_sizes(self, op: core.GlobalSizesOp) -> None:
+        code, sizes = self.code, op.spec.sizes
+        totals = code.array(i64, "sizes", [code.converted(code.index(size.local), i64) for size in sizes])
+        masks = code.array(i64, "grid_axes", [code.constant(grid_mask(size.split.grid), i64) for size in sizes])
+        code.call("mpiopt_global_sizes", self.context, len(sizes), totals, masks)
+        for position, size in enumerate(sizes):
+            code.bind(str(size.symbol), code.converted(code.load(code.subscript(totals, code.index(position))), INDEX))
+
+    # Exchanges
+
+    def _reach(self, reach: Reach) -> SSAValue:
+        code, over = self.code, (reach.over.lo, reach.over.hi)
+        if reach.split is None:
+            return code.value("mpiopt_range", _REACH, *over)
+        split = self.split(reach.split, reach.extent)
+        if reach == Reach.owned(reach.split, reach.extent):
+            return code.value("mpiopt_owned", _REACH, split)
+        if reach.scale == reach.divisor == 1:
+            return code.value("mpiopt_shifted", _REACH, split, *over, reach.below, reach.above)
+        divisor = code.facts.simplify(maximum(reach.divisor, 1))
+        return code.value("mpiopt_mapped", _REACH, split, *over, reach.scale, reach.below, reach.above, divisor)
+
+    def plan(self, op: tile.PlanOp) -> None:
+        code, route = self.code, _ROUTES.get(op.spec.cause, "MPIOPT_NEIGHBOURS")
+        plan = code.value(
+            "mpiopt_plan_begin", helper_type("mpiopt_plan"), self.context, next(self.slots), route, pure=False
+        )
+        self.values[op.results[0]] = named(plan, op.results[0].name_hint)
+        for field, needs in zip(op.fields, op.spec.needs, strict=True):
+            kind = array_type(field)
+            axes: list[Argument] = [len(kind.shape), *map(self.split, kind.layout, kind.shape)]
+            size = cost.element_bytes(kind.element)
+            added = code.value(
+                f"mpiopt_add_{kind.geometry.fetched}", helper_type("mpiopt_field"), plan, size, *axes, pure=False
+            )
+            self.values[field] = named(added, field.name_hint)
+            for need in needs:
+                code.call("mpiopt_need", added, *map(self._reach, need))
+        code.call("mpiopt_plan_commit", plan)
+        if op.spec.persistent:
+            code.call("mpiopt_plan_persist", plan)
+        for position, field in enumerate(op.fields):
+            if op.operands:
+                code.call("mpiopt_attach", self.values[field], self.values[op.operands[position]])
+            elif array_type(field).geometry.fetched == "halo":
+                code.call("mpiopt_attach_cached", self.context, next(self.slots), self.values[field])
+
+    def connect(self, op: tile.ConnectOp) -> None:
+        field, source, *target = (self.values[operand] for operand in op.operands)
+        self.code.call("mpiopt_source", field, source)
+        if target:
+            self.code.call("mpiopt_attach", field, *target)
+
+    # Reductions
+
+    def reduce(self, op: tile.ReduceOp) -> None:
+        code, spec, kind = self.code, op.spec, array_type(op.operands[-1])
+        buffers, how = [self.values[operand] for operand in op.operands], _reduction(kind.element, spec.combine)
+        if spec.exclusive:
+            order = code.address(self._split_variable(Split(spec.grid, Index.of(0)), Index.of(0)))
+            code.call("mpiopt_exscan", self.context, order, *buffers, self.elements(kind), *how)
+        elif len(buffers) == 1:
+            code.call("mpiopt_allreduce", self.context, grid_mask(spec.grid), *buffers, self.elements(kind), *how)
+        else:
+            pairs = enumerate(zip(kind.layout, array_type(op.operands[0]).layout, strict=True))
+            axis, split = next((axis, split) for axis, (split, partial) in pairs if split and not partial)
+            around = self.elements(kind, slice(axis)), self.elements(kind, slice(axis + 1, None))
+            owners = code.address(self._split_variable(split, kind.shape[axis]))
+            code.call("mpiopt_reduce_scatter", self.context, owners, *buffers, *around, *how)
+
+    def relay(self, op: tile.RelayOp) -> None:
+        order = self.code.address(self._split_variable(op.spec.split, op.spec.extent))
+        buffer = op.operands[0]
+        self.code.call(
+            f"mpiopt_relay_{op.spec.step}", self.context, order, self.values[buffer], self.bytes(array_type(buffer))
+        )

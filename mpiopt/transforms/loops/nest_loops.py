@@ -1,0 +1,112 @@
+"""The loops of one nest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from xdsl.ir import Block, Region, SSAValue
+
+from mpiopt.analysis.accesses import reads_of
+from mpiopt.ir.dialects import emitc, scf, tile
+from mpiopt.ir.dialects.core import array_type
+from mpiopt.ir.index import Index, below, minimum, select
+from mpiopt.ir.layout import Range
+from mpiopt.transforms.buffer.boxes import conditions_in
+from mpiopt.transforms.loops.addresses import Addresses
+from mpiopt.transforms.loops.code import INDEX, Code
+from mpiopt.transforms.loops.scalars import Scalars
+from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes, touches_of
+from mpiopt.transforms.loops.vectors import Vectors
+
+
+def leave_if_empty(code: Code, box: list[Range]) -> None:
+    """What is worked out in front of a loop may be valid only if the loop runs."""
+    unsure = [part for part in dict.fromkeys(box) if not code.facts.proves(below(part.lo, part.hi))]
+    if unsure:
+        empty = (
+            code.compare("sge", unsure[0].lo, unsure[0].hi)
+            if unsure[0].lo != 0
+            else code.compare("sle", unsure[0].hi, 0)
+        )
+        for part in unsure[1:]:
+            test = code.compare("sge", part.lo, part.hi) if part.lo != 0 else code.compare("sle", part.hi, 0)
+            empty = code.insert(emitc.LogicalOrOp(empty, test)).result
+        code.insert(emitc.IfOp(empty, Block([emitc.VerbatimOp("return;")])))
+
+
+class NestLoops:
+    def __init__(self, nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool) -> None:
+        self.nest, self.code, self.schedule = nest, code, Schedule(nest)
+        self.addresses = Addresses(code, self.schedule, values)
+        self.scalars = Scalars(code, self.addresses, values)
+        vectors = Vectors(self.scalars) if vectorize and nest.domain else None
+        self.vectors = vectors if vectors and vectors.possible else None
+        self.steps = dict(zip(nest.domain, nest.spec.steps or (1,) * len(nest.domain), strict=True))
+        self.edges = self._edges()
+        self.inner = self.schedule.loops[-1].part if nest.domain else None
+
+    def emit(self) -> None:
+        leave_if_empty(self.code, list(self.nest.box))
+        outer, self.code.facts = self.code.facts, self.code.facts.assuming(conditions_in(self.nest, self.nest.box))
+        self._level(0)
+        if self.vectors and self.nest.spec.streams:
+            self.code.call("mpiopt_stream_fence")
+        self.code.facts = outer
+
+    def _edges(self) -> list[Index]:
+        """The values of the inner index at which some access passes between a tile and its halo."""
+        edges = []
+        for touch in touches_of(self.nest):
+            if (shift := self.schedule.runs_along(touch)) is not None:
+                kind = array_type(touch.array)
+                held = kind.held[looked_up_axes(kind) - 1]
+                edges += [held.lo - shift, held.hi - shift]
+        return list(dict.fromkeys(edges))
+
+    def _level(self, level: int) -> None:
+        if level == self.schedule.depth:
+            return self.scalars.point({})
+        self.scalars.emit(self.schedule.ops_at(level), hoisted=True)
+        if self.edges and level == self.schedule.level(self.edges):
+            return self._runs(level)
+        return self._loop(level)
+
+    def _loop(self, level: int) -> None:
+        span = self.schedule.loops[level]
+        assert span.part and self.inner
+        for row in self._rows()[level]:
+            self.addresses.prepare(row)
+        if level + 1 < self.schedule.depth:
+            with self.code.loop(span.name, span.part.lo, span.part.hi, self.steps[span]):
+                self._level(level + 1)
+        elif self.vectors:
+            self.vectors.inner_loop(self.inner)
+        else:
+            self.scalars.inner_loop(span, self.inner, self.steps[span])
+
+    def _rows(self) -> dict[int, list[Touch]]:
+        """The row pointers to find at each level. A guarded read finds its own, since its row may not exist."""
+        writes = [Touch(b, out.at) for b, out, _ in self.scalars.writes if not self.scalars.in_range(b, out)]
+        reads = [Touch(read.array, read.at) for read in reads_of(self.nest) if read.op.parent is self.nest.body]
+        rows = defaultdict(list)
+        for touch in (*writes, *reads):
+            if row := self.addresses.row_of(touch):
+                earliest = self.schedule.level(self.edges) if self.schedule.runs_along(touch) is not None else 0
+                rows[max(self.schedule.level(row.at), earliest)].append(row)
+        return rows
+
+    def _runs(self, level: int) -> None:
+        """Cuts the inner loop's range at the edges, so that within a run every access is contiguous."""
+        code, name, whole = self.code, self.schedule.loops[-1].name, self.inner
+        assert whole is not None
+        with code.inside(Block(arg_types=[INDEX])) as test:
+            start = code.bind(f"{name}_from", test.args[0])
+            code.insert(scf.ConditionOp(code.holds([below(start, whole.hi)]), test.args[0]))
+        with code.inside(Block(arg_types=[INDEX])) as run:
+            code.bind(f"{name}_from", run.args[0])
+            ahead = (select(edge - start - 1, edge, whole.hi) for edge in self.edges)
+            self.inner = Range(start, code.bind(f"{name}_to", code.index(minimum(whole.hi, *ahead))))
+            self.addresses.run_start = start
+            self._loop(level)
+            code.insert(scf.YieldOp(code.index(self.inner.hi)))
+        code.insert(scf.WhileOp([code.index(whole.lo)], [INDEX], Region(test), Region(run)))

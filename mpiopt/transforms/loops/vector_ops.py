@@ -1,0 +1,131 @@
+"""Each scalar op on the helpers' vector types.
+
+f16 and bf16 values are held as `vf32` and rounded after every op, an `i1` is a mask, and in a loop with 64-bit lanes a
+32-bit value sits in the low half of its vector.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from xdsl.dialects.builtin import bf16, f16, f32, f64, i1, i32, i64
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from mpiopt.ir.dialects import emitc
+from mpiopt.transforms.loops.code import INDEX, Code
+
+VECTORS: dict[Attribute, str] = {
+    f32: "vf32",
+    f16: "vf32",
+    bf16: "vf32",
+    f64: "vf64",
+    i32: "vi32",
+    i64: "vi64",
+    INDEX: "vi64",
+}
+HALVES: dict[Attribute, str] = {f16: "f16", bf16: "bf16"}
+
+Binary = Callable[[SSAValue, SSAValue], Operation]
+
+_OPERATORS: dict[str, Binary] = {"addf": emitc.AddOp, "subf": emitc.SubOp, "mulf": emitc.MulOp, "divf": emitc.DivOp}
+_OPERATORS |= {"andi": emitc.BitwiseAndOp, "ori": emitc.BitwiseOrOp, "xori": emitc.BitwiseXorOp}
+_WRAPPING: dict[str, Binary] = {"addi": emitc.AddOp, "subi": emitc.SubOp, "muli": emitc.MulOp}
+FUNCTIONS = {"maximumf": "maximum", "minimumf": "minimum", "maxnumf": "maxnum", "minnumf": "minnum", "absf": "abs"}
+FUNCTIONS |= {"maxsi": "maxs", "minsi": "mins"}
+FUNCTIONS |= {name: name for name in ("exp", "tanh", "log", "erf", "sqrt", "floor", "ceil", "copysign", "fma")}
+ACROSS_LANES = {"addf": "add", "addi": "add", "mulf": "mul", "muli": "mul"}
+ACROSS_LANES |= {name: function for name, function in FUNCTIONS.items() if name.startswith(("max", "min"))}
+_CASTS = {"extf", "truncf", "sitofp", "index_cast", "extsi", "trunci"}
+_COMPARISONS = {"oeq": "eq", "une": "ne", "olt": "lt", "ole": "le", "ogt": "gt", "oge": "ge"}
+_COMPARISONS |= {"eq": "eq", "ne": "ne", "slt": "lt", "sle": "le", "sgt": "gt", "sge": "ge"}
+_NEGATED = {"ult": "ge", "ule": "gt", "ugt": "le", "uge": "lt"}
+
+
+def _mnemonic(op: Operation) -> str:
+    return op.name.partition(".")[2]
+
+
+def has_vector_form(op: Operation) -> bool:
+    name, types = _mnemonic(op), [value.type for value in (*op.operands, *op.results)]
+    if not all(kind in VECTORS or kind == i1 for kind in types):
+        return False
+    if name in ("cmpf", "cmpi"):
+        predicate = getattr(op, "mnemonic", "")
+        return types[0] != i1 and (predicate in _COMPARISONS or (name == "cmpf" and predicate in _NEGATED))
+    if name == "select" or name in ("andi", "ori", "xori"):
+        return True
+    if name in _CASTS:  # through f32, anything but an f32 would be rounded twice
+        return i1 not in types and (types[-1] not in HALVES or types[0] == f32)
+    return i1 not in types and name in {*_OPERATORS, *_WRAPPING, *FUNCTIONS, "negf", "rsqrt"}
+
+
+def kind_of(vector: SSAValue) -> str:
+    assert isinstance(vector.type, emitc.OpaqueType)
+    return vector.type.value.data
+
+
+class VectorOps:
+    def __init__(self, code: Code, wide: bool) -> None:
+        self.code, self.wide = code, wide
+
+    def helper(self, vector: str, function: str, *arguments: SSAValue, to: str = "") -> SSAValue:
+        return self.code.value(f"{vector}_{function}", emitc.OpaqueType(to or vector), *arguments)
+
+    def splat(self, scalar: SSAValue) -> SSAValue:
+        code = self.code
+        if scalar.type == i1:
+            return self.splat(code.arith("extsi", scalar, to=i64 if self.wide else i32))
+        return self.helper(
+            VECTORS[scalar.type], "splat", code.arith("extf", scalar, to=f32) if scalar.type in HALVES else scalar
+        )
+
+    def mask_for(self, mask: SSAValue, like: SSAValue) -> SSAValue:
+        wanted = f"vi{kind_of(like)[2:]}"
+        return mask if kind_of(mask) == wanted else self.helper(wanted, f"mask_from_{kind_of(mask)}", mask)
+
+    def select(self, mask: SSAValue, then: SSAValue, otherwise: SSAValue) -> SSAValue:
+        return self.helper(kind_of(then), "select", self.mask_for(mask, then), then, otherwise)
+
+    def apply(self, name: str, operands: Sequence[SSAValue]) -> SSAValue:
+        """An op whose operands and result have one type."""
+        code, vector = self.code, kind_of(operands[0])
+        if name in FUNCTIONS:
+            return self.helper(vector, FUNCTIONS[name], *operands)
+        if name in _OPERATORS:
+            return code.insert(_OPERATORS[name](*operands)).results[0]
+        if name in _WRAPPING:
+            unsigned = partial(code.converted, kind=emitc.OpaqueType(vector.replace("i", "u")))
+            return code.converted(code.insert(_WRAPPING[name](*map(unsigned, operands))).results[0], operands[0].type)
+        if name == "negf":
+            return code.insert(emitc.UnaryMinusOp(operands[0])).result
+        one = self.splat(code.constant(1, f32 if vector == "vf32" else f64))
+        return self.apply("divf", [one, self.apply("sqrt", operands)])
+
+    def op(self, op: Operation, operands: list[SSAValue], rounds: bool) -> SSAValue:
+        """`rounds` is False where the only user rounds to f16 or bf16 itself."""
+        name, element = _mnemonic(op), op.results[0].type
+        if name in ("cmpf", "cmpi"):
+            return self._compare(getattr(op, "mnemonic", ""), *operands)
+        if element == i1:
+            operands = [self.mask_for(mask, operands[-1]) for mask in operands]
+        if name == "select":
+            return self.select(*operands)
+        if name in _CASTS:
+            (result,) = operands
+            if kind_of(result) != VECTORS[element]:
+                result = self.helper(VECTORS[element], f"from_{kind_of(result)}", result)
+        else:
+            result = self.apply(name, operands)
+        return self.helper("vf32", f"round_{HALVES[element]}", result) if rounds and element in HALVES else result
+
+    def _compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
+        mask = emitc.OpaqueType(f"vi{kind_of(left)[2:]}")
+        verdict = emitc.CmpOp(
+            (_COMPARISONS | _NEGATED)[predicate],
+            left,
+            right,
+            emitc.OpaqueType(f"__typeof__(({kind_of(left)}){{0}} < 0)"),
+        )
+        compared = self.code.converted(self.code.insert(verdict).result, mask)
+        return self.code.insert(emitc.BitwiseNotOp(compared)).result if predicate in _NEGATED else compared

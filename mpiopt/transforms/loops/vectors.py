@@ -1,0 +1,258 @@
+"""The inner loop of a nest on vectors.
+
+Whole vectors run in one loop, aligned to the first array written, and the two ragged ends in another with masked loads
+and stores. Both use the same arithmetic, so an element's bits do not depend on where a tile begins.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from xdsl.dialects.builtin import f64, i64
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+
+from mpiopt.analysis import cost
+from mpiopt.ir import notation
+from mpiopt.ir.dialects import core, emitc, scf, tile
+from mpiopt.ir.dialects.core import array_type
+from mpiopt.ir.dialects.core.builder import identity
+from mpiopt.ir.index import Condition, Index, minimum, product, select
+from mpiopt.ir.layout import Range
+from mpiopt.transforms.loops.code import INDEX, Argument, named
+from mpiopt.transforms.loops.scalars import Scalars
+from mpiopt.transforms.loops.schedule import Touch, is_contiguous, looked_up_axes
+from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, HALVES, VECTORS, VectorOps, has_vector_form, kind_of
+
+STREAMED_BYTES = 16 << 20
+"""A rank's output of this size does not stay in the cache anyway."""
+
+
+class Vectors:
+    def __init__(self, scalars: Scalars) -> None:
+        self.scalars, self.code, self.schedule = scalars, scalars.code, scalars.schedule
+        self.span = self.schedule.loops[-1]
+        self.varying: set[SSAValue] = set()
+        self.possible = all([self._classify(op) for op in self.schedule.ops_at(self.schedule.depth)])
+        self.possible &= all(self._can_write(*write) for write in scalars.writes) and self._is_long_and_parallel()
+        held = {*self.varying, *(value for _, _, value in scalars.writes)}
+        self.ops = VectorOps(self.code, wide=any(value.type in (f64, i64, INDEX) for value in held))
+        self.vectors: dict[SSAValue, SSAValue] = {}
+        self.splats: dict[SSAValue, SSAValue] = {}
+        self.outside = self.code.block
+        self.count: Index | None = None
+        """How many lanes are in use, in the loop over the ragged ends."""
+
+    # What can be done
+
+    def _is_long_and_parallel(self) -> bool:
+        short = self.span.part and self.span.part.length.constant
+        return (
+            self.span.index not in self.schedule.nest.spec.ordered
+            and cost.nominal_extent(self.span.extent) >= 4
+            and (short or 4) >= 4
+        )
+
+    def _moves(self, value: object) -> bool:
+        return self.span.name in notation.symbols_in(value)
+
+    def _can_touch(self, touch: Touch) -> bool:
+        looked_up = self._moves(touch.at[: looked_up_axes(array_type(touch.array))])
+        direct = not looked_up or self.schedule.runs_along(touch) is not None
+        return direct and is_contiguous(touch.at, self.span.name) and array_type(touch.array).element in VECTORS
+
+    def _classify(self, op: Operation) -> bool:
+        """Notes whether the op differs from lane to lane, and says whether it can then run on vectors."""
+        varies, possible = not self.varying.isdisjoint(op.operands), True
+        match op:
+            case core.WhenOp():
+                inner = [self._classify(inner) for region in op.regions for inner in region.block.ops]
+                varies = any(value in self.varying for region in op.regions for value in core.yielded(region.block))
+                possible = (
+                    all(inner)
+                    and not self._moves(op.spec)
+                    and (not varies or all(t in VECTORS for t in op.result_types))
+                )
+            case core.ReadOp():
+                varies = self._moves(op.spec)
+                possible = not varies or self._can_touch(Touch(op.array, op.spec.at))
+            case core.IndexOp():
+                varies = self._moves(op.spec)
+                possible = not varies or (op.spec.value.linear_in(self.span.name) or (0,))[0] == 1
+            case core.YieldOp() | tile.PrefetchOp():
+                pass
+            case _:
+                possible = not varies or (not isinstance(op, core.LetOp) and has_vector_form(op))
+        self.varying.update(op.results if varies else ())
+        return possible
+
+    def _can_write(self, buffer: SSAValue, output: core.Output, value: SSAValue) -> bool:
+        if value.type not in VECTORS or output.combine not in (None, *ACROSS_LANES):
+            return False
+        checked = self._moves(self.scalars.in_range(buffer, output))
+        return self.scalars.accumulates(output) or (self._can_touch(Touch(buffer, output.at)) and not checked)
+
+    # The loops
+
+    def inner_loop(self, part: Range) -> None:
+        code, name, self.outside = self.code, self.span.name, self.code.block
+        macro = f"MPIOPT_LANES{64 if self.ops.wide else 32}"
+        code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
+        self.lanes = Index.symbol(macro)
+        totals = {
+            position: [code.variable(start.type, "total", start) for _ in range(self._accumulators())]
+            for position, (_, output, value) in enumerate(self.scalars.writes)
+            if output.combine
+            and self.scalars.accumulates(output)
+            and (start := self._identity(output.combine, value.type))
+        }
+        head = self._aligned_start(part)
+        code.facts = code.facts.assuming([Condition(self.lanes - 1), Condition(part.hi - head)])
+        tail = code.bind(f"{name}_tail", code.index(part.hi - (part.hi - head) % self.lanes))
+        with code.loop(name, head, tail, self.lanes):
+            self._point(totals, streams=self.schedule.nest.spec.streams and head != part.lo)
+        if head == part.lo:
+            with code.only_if([Condition(part.hi - tail - 1)]):
+                code.bound[name] = code.bound[str(tail)]
+                self._ragged(part.hi - tail, totals)
+        else:
+            with code.loop("side", 0, 2) as side:
+                code.bind(name, code.index(select(side - 1, tail, part.lo)))
+                self._ragged(select(side - 1, part.hi - tail, head - part.lo), totals)
+        for position, variables in totals.items():
+            self._flush(position, [code.load(variable) for variable in variables])
+
+    def _accumulators(self) -> int:
+        """A short body would wait for the sum before it, so it takes turns among several."""
+        return 2 if cost.work(self.schedule.nest) <= 4 else 1
+
+    def _aligned_start(self, part: Range) -> Index:
+        """A float sum is not aligned: its bits would then depend on an address, and replicas could disagree."""
+        code, writes = self.code, self.scalars.writes
+        stored = [Touch(buffer, output.at) for buffer, output, _ in writes if not self.scalars.accumulates(output)]
+        if not stored or any(self.scalars.accumulates(o) and o.combine in ("addf", "mulf") for _, o, _ in writes):
+            return part.lo
+        if any(self.scalars.in_range(buffer, output) for buffer, output, _ in writes):
+            return part.lo
+        code.bound[self.span.name] = code.index(part.lo)
+        size = cost.element_bytes(array_type(stored[0].array).element)
+        code.bound["gap"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
+        return code.bind(f"{self.span.name}_head", code.index(minimum(part.lo + Index.symbol("gap"), part.hi)))
+
+    def _ragged(self, count: Index, totals: dict[int, list[SSAValue]]) -> None:
+        self.count = self.code.bind("lanes", self.code.index(count))
+        self._point(totals, streams=False)
+        self.count = None
+
+    def _identity(self, combine: str, element: Attribute) -> SSAValue:
+        return self.ops.splat(self.code.constant(identity(combine, element), element))
+
+    def _first_lanes(self, vector: SSAValue, count: Index, combine: str, element: Attribute) -> SSAValue:
+        mask = self.ops.helper(f"vi{kind_of(vector)[2:]}", "first_n", self.code.index(count))
+        return self.ops.select(mask, vector, self._identity(combine, element))
+
+    def _flush(self, position: int, parts: list[SSAValue]) -> None:
+        buffer, output, value = self.scalars.writes[position]
+        assert output.combine is not None
+        total = parts[0] if len(parts) == 1 else self.ops.apply(output.combine, parts)
+        if self._is_narrow(value.type):
+            total = self._first_lanes(total, self.lanes, output.combine, value.type)
+        across = self.code.value(f"{kind_of(total)}_reduce_{ACROSS_LANES[output.combine]}", value.type, total)
+        self.scalars.write(buffer, output, across)
+
+    # One vector of points
+
+    def _point(self, totals: dict[int, list[SSAValue]], streams: bool) -> None:
+        code, self.vectors = self.code, {}
+        self._emit(self.schedule.ops_at(self.schedule.depth))
+        values = [self._vector(value) for _, _, value in self.scalars.writes]
+        for position, ((buffer, output, scalar), value) in enumerate(zip(self.scalars.writes, values, strict=True)):
+            touch = Touch(buffer, output.at)
+            if output.combine and (variables := totals.get(position)):
+                if self.count:
+                    value = self._first_lanes(value, self.count, output.combine, scalar.type)
+                turn = [code.load(variable) for variable in variables]
+                for variable, next_value in zip(
+                    variables, [*turn[1:], self.ops.apply(output.combine, [turn[0], value])], strict=True
+                ):
+                    code.assign(variable, next_value)
+                continue
+            with code.only_if(self.scalars.in_range(buffer, output)):
+                if output.combine:
+                    value = self.ops.apply(output.combine, [self._load(touch), value])
+                if streams and position == 0 and not self._is_narrow(scalar.type):
+                    self._stream(touch, named(value, "value"))
+                else:
+                    self._store(touch, value)
+
+    def _emit(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
+            if isinstance(op, tile.PrefetchOp) and not self.count:
+                ahead = op.spec.elements * cost.element_bytes(array_type(op.operands[0]).element)
+                self.code.call("mpiopt_prefetch", self._address(Touch(op.operands[0], op.spec.at)), ahead)
+            elif self.varying.isdisjoint(op.results):
+                self.scalars.emit([op])
+            else:
+                for result, vector in zip(op.results, self._op(op), strict=True):
+                    self.vectors[result] = named(vector, self.scalars.name_for(result))
+
+    def _op(self, op: Operation) -> Iterable[SSAValue]:
+        code = self.code
+        match op:
+            case core.ReadOp():
+                return [self._load(Touch(op.array, op.spec.at))]
+            case core.IndexOp():
+                return [self.ops.helper("vi64", "iota", code.index(op.spec.value))]
+            case core.WhenOp():
+                blocks = [self._branch(region.block) for region in op.regions]
+                types = [value.type for value in core.yielded(blocks[0])]
+                return code.insert(scf.IfOp(code.holds(op.spec.conditions), types, *map(Region, blocks))).results
+        only_stored = all(use.operation is self.schedule.nest.body.last_op for use in op.results[0].uses)
+        return [self.ops.op(op, [self._vector(operand) for operand in op.operands], rounds=not only_stored)]
+
+    def _branch(self, block: Block) -> Block:
+        saved, self.vectors = self.vectors, dict(self.vectors)
+        with self.code.inside(Block()) as copy:
+            self._emit(list(block.ops)[:-1])
+            self.code.insert(scf.YieldOp(*map(self._vector, core.yielded(block))))
+        self.vectors = saved
+        return copy
+
+    def _vector(self, value: SSAValue) -> SSAValue:
+        """Scalars are splatted where they are used; the C compiler hoists that."""
+        return self.vectors.get(value) or self.ops.splat(self.scalars.values[value])
+
+    # Memory
+
+    def _is_narrow(self, element: Attribute) -> bool:
+        return self.ops.wide and VECTORS[element].endswith("32")
+
+    def _address(self, touch: Touch) -> SSAValue:
+        return self.code.address(self.scalars.addresses.place(touch))
+
+    def _access(self, verb: str, touch: Touch) -> tuple[str, list[Argument]]:
+        element = array_type(touch.array).element
+        count = self.count or (self.lanes if self._is_narrow(element) else None)
+        name = "_".join(filter(None, [VECTORS[element], verb, HALVES.get(element), count and "n"]))
+        return name, [count] if count else []
+
+    def _load(self, touch: Touch) -> SSAValue:
+        name, count = self._access("load", touch)
+        return self.code.value(name, emitc.OpaqueType(name[:4]), self._address(touch), *count)
+
+    def _store(self, touch: Touch, value: SSAValue, verb: str = "store") -> None:
+        name, count = self._access(verb, touch)
+        self.code.call(name, self._address(touch), value, *count)
+
+    def _stream(self, touch: Touch, value: SSAValue) -> None:
+        code, blocks = self.code, []
+        for verb in ("stream", "store"):
+            with code.inside(Block()) as block:
+                self._store(touch, value, verb)
+                code.insert(scf.YieldOp())
+            blocks.append(Region(block))
+        code.insert(scf.IfOp(code.holds([is_large(touch.array)]), [], *blocks))
+
+
+def is_large(buffer: SSAValue) -> Condition:
+    kind = array_type(buffer)
+    return Condition(product(held.length for held in kind.held) - STREAMED_BYTES // cost.element_bytes(kind.element))
