@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from xdsl.dialects.dlti import MapAttr
 
 from mpiopt.ir.parser import parse_module
 from mpiopt.ir.printer import print_module
@@ -29,12 +30,11 @@ def toolchain_named(mpicc: str) -> Toolchain:
     return find_toolchain(mpicc)
 
 
-def llvm_ir(text: str, implementation: str) -> str:
+def llvm_ir(text: str, implementation: str = "MPICH", *, lower: bool = False) -> str:
     if not (shutil.which("mlir-translate-22") and shutil.which("clang-22")):
         pytest.skip("needs mlir-translate-22 and clang-22")
-    module = _lowered(
-        f'module attributes {{dlti.map = #dlti.map<"MPI:Implementation" = "{implementation}">}} {{{text}}}'
-    )
+    module = _lowered(text) if lower else parse_module(text)
+    module.attributes["dlti.map"] = MapAttr({"MPI:Implementation": implementation})
     find_pass("convert-to-llvm")().run(module)
     printed = print_module(module)
     verify(parse_module(printed))
@@ -56,7 +56,7 @@ def build(text: str, route: str, toolchain: Toolchain, folder: Path, *extra: str
     program, mpicc = folder / "program", toolchain.compiler.command
     if route == "llvm":
         source, compiled = folder / "program.ll", folder / "program.o"
-        source.write_text(llvm_ir(text, "MPICH" if toolchain.compiler.family == MPICH else "OpenMPI"))
+        source.write_text(llvm_ir(text, "MPICH" if toolchain.compiler.family == MPICH else "OpenMPI", lower=True))
         output_of(["clang-22", "-w", "-fPIC", "-c", source, "-o", compiled])
         output_of([*mpicc, compiled, *extra, "-lm", "-o", program])
         return program
@@ -176,14 +176,15 @@ class Script:
             functions.append(f"func.func private @step{n}() {{\n" + "\n".join(lines) + "\nreturn\n}")
         calls = "\n".join(f"func.call @step{n}() : () -> ()" for n in range(len(self.steps)))
         count = "func.call @give_counts() : () -> ()"
-        main = f"mpi.init\n{_CONSTANTS}\nscf.for %round = %c0 to %c2 step %c1 {{\n{calls}\n{count}\n}}\nmpi.finalize\nreturn"
+        twice = f"scf.for %round = %c0 to %c2 step %c1 {{\n{calls}\n{count}\n}}"
+        main = f"mpi.init\n{_CONSTANTS}\n{twice}\nmpi.finalize\nreturn"
         declared = ["func.func private " + f for f in ("@take() -> f64", "@give(f64)", "@give_counts()")]
         return "\n".join([self.preamble, *declared, *helpers.values(), *functions, f"func.func @main() {{\n{main}\n}}"])
 
     def check(self, route: str, toolchain: Toolchain, folder: Path) -> int:
         """Every step is right on every rank, and the second round keeps no more memory or communicators than the first.
 
-        Gives the number of communicators that rank 0 made.
+        Gives the most communicators that a rank made.
         """
         ranks = len(self.steps[0].inputs)
         wraps = [f"-Wl,--wrap={name}" for name in _WRAPPED]
@@ -196,7 +197,7 @@ class Script:
             np.array(numbers, float).tofile(folder / f"{rank}.in")
         status, output = launch(program, toolchain, ranks)
         assert status == 0, output[:3000]
-        return [self._compare(rank, np.fromfile(folder / f"{rank}.out").tolist()) for rank in range(ranks)][0]
+        return max(self._compare(rank, np.fromfile(folder / f"{rank}.out").tolist()) for rank in range(ranks))
 
     def _compare(self, rank: int, numbers: list[float]) -> int:
         stream, counts = iter(numbers), []

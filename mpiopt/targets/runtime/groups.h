@@ -1,9 +1,10 @@
-/* The grid and the sub-communicators of converted shard ops. */
+/* The grid and the sub-communicators of converted shard ops, and the entry to a per-rank kernel. */
 #ifndef MPIOPT_GROUPS_H
 #define MPIOPT_GROUPS_H
 
 #include "context.h"
 #include "memory.h"
+#include "split.h"
 #include <mpi.h>
 #include <stdarg.h>
 #include <string.h>
@@ -109,6 +110,25 @@ static inline MPI_Comm mpiopt_group(MPI_Comm comm, int count, int rank, ...) {
   if (!found)
     MPI_Comm_set_attr(comm, mpiopt_groups_keyval, first);
   return group.comm;
+}
+
+/* What `mpi.comm_world` means in a kernel that was written as per-rank code. */
+static inline MPI_Comm mpiopt_world(const mpiopt_context *ctx) { return ctx->comm; }
+
+/* A split gives no communicator to a rank whose colour is MPI_UNDEFINED. */
+static inline void mpiopt_free_split(MPI_Comm comm) {
+  if (comm != MPI_COMM_NULL)
+    MPI_Comm_free(&comm);
+}
+
+static inline int64_t mpiopt_grid_dimension(const mpiopt_context *ctx, int dim) { return ctx->dims[dim]; }
+
+static inline int64_t mpiopt_tile_extent(mpiopt_split split) { return split.end - split.first; }
+
+/* The GLOBAL value of a size that is LOCAL over the grid dimensions in the bit set `axes`. It is collective. */
+static inline int64_t mpiopt_global_size(mpiopt_context *ctx, int64_t size, int64_t axes) {
+  mpiopt_global_sizes(ctx, 1, &size, &axes);
+  return size;
 }
 
 #endif

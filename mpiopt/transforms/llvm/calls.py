@@ -8,8 +8,8 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import mpi, mpix
-from mpiopt.ir.dialects._common import shape_of
-from mpiopt.transforms.llvm.lowering import Index, Lowering, Rule
+from mpiopt.ir.dialects._common import integers, shape_of
+from mpiopt.transforms.llvm.lowering import Index, Lowering, Rule, array_of
 from mpiopt.transforms.llvm.memrefs import View, size_of
 from mpiopt.transforms.llvm.prepare import is_contiguous
 
@@ -176,6 +176,16 @@ def _comm_split(low: Lowering, op: mpi.CommSplitOp) -> Sequence[SSAValue]:
     return low.call(name, low.all(op.operands), handle)
 
 
+def _grid_size(low: Lowering, op: mpix.GridSizeOp) -> Sequence[SSAValue]:
+    shape, ranks = integers(op.shape), low.slot(i32)
+    sizes = low.slot(array_of(len(shape), i32))
+    for axis, size in enumerate(shape):
+        low.emit(llvm.StoreOp(_int(low, max(size, 0)), low.offset(sizes, axis, i32)))
+    low.call("MPI_Comm_size", [low[op.comm], ranks], i32)
+    low.call("MPI_Dims_create", [low.make(llvm.LoadOp(ranks, i32)), _int(low, len(shape)), sizes], i32)
+    return [low.make(llvm.LoadOp(low.offset(sizes, op.axis.value.data, i32), i32))]
+
+
 def _error_class(low: Lowering, op: mpi.ErrorClassOp | mpi.RetvalCheckOp) -> Sequence[SSAValue]:
     slot = low.slot(i32)
     low.call("MPI_Error_class", [low[op.val], slot], i32)
@@ -194,4 +204,5 @@ RULES: dict[str, Rule] = {
     "mpi.comm_world": lambda low, op: [_constant(low, "MPI_COMM_WORLD")],
     "mpi.error_class": _error_class,
     "mpi.retval_check": _retval_check,
+    "mpix.grid_size": _grid_size,
 }

@@ -41,10 +41,9 @@ class ConvertToLLVM(Pass):
     """Convert the mpi, func, cf, scf, arith, math and memref dialects to the llvm dialect."""
 
     name: ClassVar[str] = "convert-to-llvm"
+    needs_module: ClassVar[bool] = True
 
     def run(self, root: Operation) -> None:
-        if not isinstance(root, ModuleOp):
-            raise CompileError(f"'{self.name}' adds declarations, so it runs on a module", root)
         prepare(root)
         LowerAffine().run(root)
         ConvertScfToCf().run(root)

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import MemRefType, StringAttr, i8, i32
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from mpiopt.ir.dialects import cf, func
-from mpiopt.transforms.llvm.lowering import EXTERNAL, POINTER, Lowering, Rule, struct
+from mpiopt.transforms.llvm.lowering import EXTERNAL, POINTER, Lowering, Rule, array_of, struct
 from mpiopt.transforms.llvm.memrefs import fields
 
 _ASSERT = """
@@ -56,7 +56,7 @@ def signature(low: Lowering, function: func.FuncOp) -> llvm.LLVMFunctionType:
 
 def _call(low: Lowering, op: func.CallOp) -> Sequence[SSAValue]:
     arguments = [new for old in op.operands for new in _as_arguments(low, old.type, low[old])]
-    returned = _result_type(low, op.callee.string_value(), op.result_types)
+    returned = _result_type(low, op.callee.root_reference.data, op.result_types)
     results = low.emit(llvm.CallOp(op.callee, *arguments, return_type=returned)).results
     if len(op.results) > 1:
         return [low.extract(results[0], [number], low.type(old)) for number, old in enumerate(op.result_types)]
@@ -102,7 +102,7 @@ def _conditional_branch(low: Lowering, op: cf.ConditionalBranchOp) -> Sequence[S
 def _assert(low: Lowering, op: cf.AssertOp) -> Sequence[SSAValue]:
     line, name = f"{op.msg.data}\n", f"mpiopt_message{len(low.symbols)}"
     length = len(line.encode())
-    low.declare(llvm.GlobalOp(llvm.LLVMArrayType(length, i8), name, "private", constant=True, value=StringAttr(line)))
+    low.declare(llvm.GlobalOp(array_of(length, i8), name, "private", constant=True, value=StringAttr(line)))
     low.define("mpiopt_assert", _ASSERT)
     return low.call("mpiopt_assert", [low[op.operands[0]], low.address_of(name), low.integer(length)])
 

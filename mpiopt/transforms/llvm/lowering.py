@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     FunctionType,
     IndexType,
+    IntAttr,
     IntegerAttr,
     IntegerType,
     MemRefType,
@@ -44,6 +45,10 @@ def struct(fields: Sequence[Attribute]) -> llvm.LLVMStructType:
     return llvm.LLVMStructType.from_type_list(fields)
 
 
+def array_of(length: int, element: Attribute) -> llvm.LLVMArrayType:
+    return llvm.LLVMArrayType(IntAttr(length), element)
+
+
 class Lowering:
     """New ops go before `op`, the op being converted. Old ops stay until their whole function is done."""
 
@@ -71,7 +76,7 @@ class Lowering:
                 return POINTER
             case MemRefType():
                 rank = old.get_num_dims()
-                return struct([POINTER, POINTER, i64, *[llvm.LLVMArrayType(rank, i64)] * (2 if rank else 0)])
+                return struct([POINTER, POINTER, i64, *[array_of(rank, i64)] * (2 if rank else 0)])
         if isinstance(old, AnyFloat) or old.name.startswith("llvm."):
             return old
         hint = "run one-shot-bufferize and convert-linalg-to-loops first" if isinstance(old, TensorType) else ""
@@ -162,9 +167,9 @@ class Lowering:
     def define(self, name: str, text: str) -> None:
         """Add a fixed helper, written in the `llvm` dialect with what it needs, on its first use."""
         if name not in self.symbols:
-            for op in list(parse_module(text, f"<{name}>").body.ops):
-                op.detach()
-                self.declare(op)
+            block = parse_module(text, f"<{name}>").body.block
+            for op in list(block.ops):
+                self.declare(block.detach_op(op))
 
     def call(self, name: str, arguments: Sequence[SSAValue], result: Attribute | None = None) -> Sequence[SSAValue]:
         """Call a C function or a helper."""

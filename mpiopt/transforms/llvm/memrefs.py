@@ -1,8 +1,9 @@
 """The rules for `memref`. A memref is upstream's descriptor: two pointers, an offset, the sizes and the strides."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from math import prod
 
 from xdsl.dialects import llvm
 from xdsl.dialects.builtin import (
@@ -22,13 +23,18 @@ from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import memref
 from mpiopt.ir.dialects._common import element_of, groups_of, kept_axes, mixed, shape_of
 from mpiopt.ir.symbols import is_private
-from mpiopt.transforms.llvm.lowering import POINTER, Index, Lowering, Rule
+from mpiopt.transforms.llvm.lowering import POINTER, Index, Lowering, Rule, array_of
 
 
 def fields(array: MemRefType) -> list[tuple[tuple[int, ...], Attribute]]:
     """The position and type of each scalar in a descriptor. They are what a function takes for a memref."""
     per_axis = [((table, axis), i64) for table in (3, 4) for axis in range(array.get_num_dims())]
     return [((0,), POINTER), ((1,), POINTER), ((2,), i64), *per_axis]
+
+
+def _product(low: Lowering, factors: Iterable[Index]) -> Index:
+    one: Index = 1
+    return reduce(low.mul, factors, one)
 
 
 def row_major(low: Lowering, sizes: Sequence[Index]) -> list[Index]:
@@ -83,8 +89,7 @@ class View:
         return low.offset(self.aligned, self.position(low, indices), self.element)
 
     def count(self, low: Lowering) -> Index:
-        one: Index = 1
-        return reduce(low.mul, self.sizes, one)
+        return _product(low, self.sizes)
 
     def bytes(self, low: Lowering) -> Index:
         return low.mul(self.count(low), size_of(low, self.element))
@@ -107,19 +112,28 @@ def _dense(low: Lowering, op: Operation, allocated: SSAValue, aligned: SSAValue,
 
 def _allocate(low: Lowering, op: memref.AllocOp | memref.AllocaOp) -> Sequence[SSAValue]:
     array = op.memref.type
-    if not isinstance(array.layout, NoneAttr):
-        raise CompileError(f"cannot allocate {array}", op, hint="allocate it without a layout, and take a subview")
     sizes, element = _sizes(low, array, op.dynamic_sizes), low.type(array.element_type)
-    count = reduce(low.mul, sizes, 1)
+    if isinstance(array.layout, NoneAttr):
+        return _dense(low, op, *_memory(low, op, _product(low, sizes), element), sizes)
+    offset, strides = array.get_offset(), [stride for stride in array.get_strides() or () if stride and stride > 0]
+    if offset is None or len(strides) != len(sizes):
+        raise CompileError(f"cannot allocate {array}", op, hint="allocate it without a layout, and take a subview")
+    enough = reduce(low.add, map(low.mul, sizes, strides), low.add(offset, 1))
+    return [View(element, *_memory(low, op, enough, element), offset, sizes, strides).descriptor(low, array)]
+
+
+def _memory(
+    low: Lowering, op: memref.AllocOp | memref.AllocaOp, count: Index, element: Attribute
+) -> tuple[SSAValue, SSAValue]:
+    """The address to free, and the aligned one."""
     alignment = op.alignment.value.data if isinstance(op.alignment, IntegerAttr) else 16
     if isinstance(op, memref.AllocaOp):
         memory = low.make(llvm.AllocaOp(low.integer(count), element, alignment))
-        return _dense(low, op, memory, memory, sizes)
+        return memory, memory
     padded = low.add(low.mul(count, size_of(low, element)), alignment)
     (memory,) = low.call("malloc", [low.integer(padded)], POINTER)
     behind = low.make(llvm.SubOp(low.integer(0), low.make(llvm.PtrToIntOp(memory))))
-    aligned = low.offset(memory, low.make(llvm.AndOp(behind, low.integer(alignment - 1))), i8)
-    return _dense(low, op, memory, aligned, sizes)
+    return memory, low.offset(memory, low.make(llvm.AndOp(behind, low.integer(alignment - 1))), i8)
 
 
 def _load(low: Lowering, op: memref.LoadOp) -> Sequence[SSAValue]:
@@ -168,8 +182,15 @@ def _reinterpret(low: Lowering, op: memref.ReinterpretCastOp) -> Sequence[SSAVal
 def _collapse(low: Lowering, op: memref.CollapseShapeOp) -> Sequence[SSAValue]:
     view, sizes, strides = View.of(low, op.src), [], []
     for group in groups_of(op.reassociation):
-        sizes.append(replace(view, sizes=[view.sizes[axis] for axis in group]).count(low))
-        strides.append(view.strides[max((axis for axis in group if view.sizes[axis] != 1), default=group[-1])])
+        sizes.append(_product(low, (view.sizes[axis] for axis in group)))
+        stride = view.strides[group[0]]
+        for axis in group[1:]:  # That of the last axis that has more than one element.
+            size, own = view.sizes[axis], view.strides[axis]
+            if isinstance(size, int):
+                stride = stride if size == 1 else own
+            else:
+                stride = low.select(low.compare("eq", size, 1), low.integer(stride), low.integer(own))
+        strides.append(stride)
     return [replace(view, sizes=sizes, strides=strides).descriptor(low, op.result.type)]
 
 
@@ -183,6 +204,19 @@ def _expand(low: Lowering, op: memref.ExpandShapeOp) -> Sequence[SSAValue]:
     return [replace(view, sizes=sizes, strides=strides or [1] * len(sizes)).descriptor(low, op.result.type)]
 
 
+def _transpose(low: Lowering, op: memref.TransposeOp) -> Sequence[SSAValue]:
+    view, order = View.of(low, op.operands[0]), op.permutation.data
+    axes = order.eval(range(order.num_dims), [])
+    sizes, strides = ([numbers[axis] for axis in axes] for numbers in (view.sizes, view.strides))
+    return [replace(view, sizes=sizes, strides=strides).descriptor(low, op.result_types[0])]
+
+
+def _view(low: Lowering, op: Operation) -> Sequence[SSAValue]:
+    source, shift, *dynamic = op.operands
+    view = View.of(low, source)
+    return _dense(low, op, view.allocated, view.address(low, [low[shift]]), _sizes(low, op.result_types[0], dynamic))
+
+
 def _metadata(low: Lowering, op: Operation) -> Sequence[SSAValue]:
     view = View.of(low, op.operands[0])
     base = replace(view, offset=0, sizes=[], strides=[]).descriptor(low, op.result_types[0])
@@ -190,16 +224,16 @@ def _metadata(low: Lowering, op: Operation) -> Sequence[SSAValue]:
 
 
 def _get_global(low: Lowering, op: memref.GetGlobalOp) -> Sequence[SSAValue]:
-    memory = low.address_of(op.name_.string_value())
+    memory = low.address_of(op.name_.root_reference.data)
     return _dense(low, op, memory, memory, _sizes(low, op.memref.type, []))
 
 
 def convert_global(low: Lowering, op: memref.GlobalOp) -> Operation:
     element, shape = low.type(element_of(op.type)), shape_of(op.type)
-    count = reduce(int.__mul__, shape, 1)
-    flat, value, body = llvm.LLVMArrayType(count, element), None, Region()
+    count = prod(shape)
+    flat, value, body = array_of(count, element), None, Region()
     if isinstance(op.initial_value, DenseIntOrFPElementsAttr):
-        value = DenseIntOrFPElementsAttr(TensorType(element, [count]), op.initial_value.data)
+        value = DenseIntOrFPElementsAttr.new([TensorType(element, [count]), op.initial_value.data])
     elif op.initial_value is not None:
         zero = llvm.ZeroOp(result_types=[flat])
         body.add_block(Block([zero, llvm.ReturnOp(zero.results[0])]))
@@ -234,4 +268,6 @@ RULES: dict[str, Rule] = {
     "memref.reinterpret_cast": _reinterpret,
     "memref.store": _store,
     "memref.subview": _subview,
+    "memref.transpose": _transpose,
+    "memref.view": _view,
 }

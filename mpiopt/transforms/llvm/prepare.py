@@ -1,5 +1,6 @@
 """Rewrites that need loops or new blocks, done while those are still easy to write."""
 
+from xdsl.dialects import llvm
 from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     IndexType,
@@ -15,8 +16,8 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import arith, cf, index, memref, mpi
-from mpiopt.ir.dialects._common import is_signless
-from mpiopt.transforms.mpi.explicit.code import Code, erase, replace
+from mpiopt.ir.dialects._common import is_signless, shape_of
+from mpiopt.transforms.mpi.explicit.code import Code, erase, inline, replace
 from mpiopt.transforms.mpi.explicit.reductions import convert
 
 _MAX_COUNT = 2**31 - 1
@@ -40,6 +41,12 @@ def prepare(root: Operation) -> None:
         if isinstance(op, memref.CopyOp) and not all(map(is_contiguous, op.operands)):
             _copy(Code(op), *op.operands)
             erase(op)
+        elif isinstance(op, memref.ReallocOp):
+            replace(op, [_reallocated(Code(op), op)])
+        elif isinstance(op, memref.ReshapeOp):
+            replace(op, [Code(op).reshaped_by(op.operands[0], op.operands[1], op.result_types[0])])
+        elif isinstance(op, memref.AllocaScopeOp):
+            _bracket_stack(Code(op), op)
         elif isinstance(op, index.IndexOperation):
             replace(op, Code(op).emit(op.as_arith(op.operands)).results)
         elif isinstance(op, mpi.MessageOp):
@@ -51,6 +58,24 @@ def prepare(root: Operation) -> None:
 def _copy(code: Code, source: SSAValue, target: SSAValue) -> None:
     with code.loops(code.extents(source)) as at:
         code.store(convert(code, code.load(source, at), mpi.element_type(target)), target, at)
+
+
+def _reallocated(code: Code, op: memref.ReallocOp) -> SSAValue:
+    old, *dynamic = op.operands
+    shape = shape_of(op.result_types[0])
+    new = code.allocate(dynamic or shape, mpi.element_type(old), None, shape)
+    had, has = (code.value(code.extent(buffer, 0)) for buffer in (old, new))
+    with code.loop(code.make(arith.MinSIOp(had, has))) as at:
+        code.store(code.load(old, [at]), new, [at])
+    code.free(old)
+    return new
+
+
+def _bracket_stack(code: Code, op: memref.AllocaScopeOp) -> None:
+    top = code.make(llvm.CallIntrinsicOp("llvm.stacksave", [], [llvm.LLVMPointerType()]))
+    results = inline(code, op.regions[0].block)
+    code.emit(llvm.CallIntrinsicOp("llvm.stackrestore", [top], []))
+    replace(op, results)
 
 
 def _check_count(code: Code, buffer: SSAValue) -> None:

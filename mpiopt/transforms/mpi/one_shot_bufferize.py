@@ -37,6 +37,7 @@ class OneShotBufferize(Pass):
     """Replace the tensors of per-rank functions by memrefs, in place where that is safe."""
 
     name: ClassVar[str] = "one-shot-bufferize"
+    needs_module: ClassVar[bool] = True
 
     bufferize_function_boundaries: bool = True
 
@@ -110,7 +111,7 @@ class _BlockBuffers:
 
     def _take(self, op: Operation, buffer: SSAValue) -> SSAValue:
         """A buffer that `op` may overwrite or keep: this one if nothing else needs it, and otherwise a copy."""
-        uses = sum(ancestor_in(self.block, use.operation) is op for use in buffer.uses)
+        uses = sum(operand is buffer for inner in op.walk() for operand in inner.operands)
         if self.last_user.get(buffer) is op and uses == 1:
             del self.last_user[buffer]
             self.blank.discard(buffer)

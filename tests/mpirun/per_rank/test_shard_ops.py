@@ -153,7 +153,7 @@ class Steps(Script):
         self.steps.append(Step(ops, array, array, inputs, expected))
 
     def halos(self, kind, split, sizes):
-        """Tiles of different sizes, cut with their halos from one array. Its rim, which has no owner, stays as it is."""
+        """Tiles of different sizes, cut with their halos from one array. Its rim has no owner, and stays."""
         groups = [[self.group(rank, axes) if axes else [rank] for axes in split] for rank in range(self.ranks.size)]
         widths = iter(sizes)
         halos = [(next(widths), next(widths)) if axes else (0, 0) for axes in split]
@@ -250,7 +250,7 @@ def test_a_grid_left_to_run_time(tmp_path):
 @pytest.mark.parametrize("mpicc", ["mpicc", "mpicc.mpich"])
 def test_through_llvm(tmp_path, mpicc):
     toolchain = toolchain_named(mpicc)
-    steps = Steps("?x2", (1 if toolchain.compiler.family == MPICH else 2, 2))
+    steps = Steps("?x2", (1, 2)) if toolchain.compiler.family == MPICH else Steps("?x?", (2, 2))
     steps.queries()
     steps.movements([1], 1, "tensor")
     steps.send_and_receive(1, "")

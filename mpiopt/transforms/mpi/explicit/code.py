@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import (
     i32,
 )
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from mpiopt.ir.dialects import arith, cf, memref, scf
 from mpiopt.ir.dialects._common import element_of, shape_of
@@ -25,6 +26,8 @@ Index = int | SSAValue
 """An `index`, or an `i1` where it is a condition: a number if it is known now."""
 
 INDEX = IndexType()
+
+erase = Rewriter.erase_op
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -52,8 +55,7 @@ class Code:
 
     def emit(self, op: _Op) -> _Op:
         op.location = self.location
-        assert self.anchor.parent is not None
-        self.anchor.parent.insert_op_before(op, self.anchor)
+        Rewriter.insert_op(op, InsertPoint.before(self.anchor))
         return op
 
     def make(self, op: Operation, name: str | None = None) -> SSAValue:
@@ -172,7 +174,8 @@ class Code:
                 taken()
             return
         arms = [(self._body(), write) for write in (then, otherwise) if write]
-        self.emit(scf.IfOp(condition, [], *(region for (region, _), _ in arms)))
+        regions = [region for (region, _), _ in arms]
+        self.emit(scf.IfOp(condition, [], regions[0], regions[1] if otherwise else None))
         for (_, end), write in arms:
             with self.before(end):
                 write()
@@ -206,16 +209,22 @@ class Code:
     def cast(self, buffer: SSAValue, to: Attribute) -> SSAValue:
         return buffer if buffer.type == to else self.make(memref.CastOp.create(operands=[buffer], result_types=[to]))
 
+    def reshaped(self, buffer: SSAValue, extents: Sequence[Index], to: Attribute) -> SSAValue:
+        """A dense buffer's elements in another shape."""
+        pairs = zip(extents, shape_of(to), strict=True)
+        sizes = [self.value(extent) if static == DYNAMIC_INDEX else static for extent, static in pairs]
+        strides = [self.product(sizes[axis + 1 :]) for axis in range(len(sizes))]
+        return self.make(memref.ReinterpretCastOp.from_dynamic(buffer, [0], sizes, strides, to))
+
+    def reshaped_by(self, buffer: SSAValue, extents: SSAValue, to: Attribute) -> SSAValue:
+        """The same, with the extents in a memref."""
+        return self.reshaped(buffer, [self.index(self.load(extents, [axis])) for axis in range(len(shape_of(to)))], to)
+
     def load(self, buffer: SSAValue, indices: Iterable[Index]) -> SSAValue:
         return self.make(memref.LoadOp.get(buffer, self.values(indices)))
 
     def store(self, value: SSAValue, buffer: SSAValue, indices: Iterable[Index]) -> None:
         self.emit(memref.StoreOp.get(value, buffer, self.values(indices)))
-
-
-def erase(op: Operation) -> None:
-    op.detach()
-    op.erase()
 
 
 def replace(op: Operation, values: Sequence[SSAValue]) -> None:
@@ -244,7 +253,5 @@ def inline(code: Code, block: Block, arguments: Sequence[Index] = ()) -> Sequenc
         argument.replace_all_uses_with(value)
     *ops, end = block.ops
     for op in ops:
-        op.detach()
-        assert code.anchor.parent is not None
-        code.anchor.parent.insert_op_before(op, code.anchor)
+        Rewriter.insert_op(block.detach_op(op), InsertPoint.before(code.anchor))
     return tuple(end.operands)

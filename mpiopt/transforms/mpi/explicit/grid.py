@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import dlti, mpi, mpix, shard
 from mpiopt.transforms.mpi.explicit.code import Code, Index
+from mpiopt.transforms.mpi.explicit.functions import given_world
 
 Axes = tuple[int, ...]
 
@@ -42,7 +43,9 @@ class Grid:
 
     @property
     def world(self) -> SSAValue:
-        return self._once("world", lambda: self._code.make(mpi.CommWorldOp(), "world"))
+        return given_world(self._code.anchor) or self._once(
+            "world", lambda: self._code.make(mpi.CommWorldOp(), "world")
+        )
 
     def _ask(self, name: str, query: type[mpi.CommQuery]) -> Index:
         stated = dlti.query(self._code.anchor, f"MPI:comm_world_{name}")

@@ -35,14 +35,14 @@ def sharding_of(user: Operation, value: SSAValue) -> shard.ShardingOp:
 def shard_shape(code: Code, grid: Grid, op: shard.ShardShapeOp, sharding: shard.ShardingOp) -> list[Index]:
     extents = [code.index(extent) for extent in mixed(op, op.dims, op.dims_dynamic)]
     device = [code.index(coordinate) for coordinate in mixed(op, op.device, op.device_dynamic)]
-    if len(device) != len(grid.axes):
-        raise CompileError(f"'device' needs {len(grid.axes)} coordinates, one for each grid axis", op)
     halos, boundaries = iter(sharding.halo_sizes), sharding.boundaries()
     for axis, grid_axes in enumerate(sharding.split_axes.data):
         if not grid_axes:
             continue
         if axis >= len(extents):
             raise CompileError(f"the sharding splits axis {axis}, which 'dims' does not have", op)
+        if max(grid_axes) >= len(device):
+            raise CompileError(f"'device' has no coordinate for grid axis {max(grid_axes)}", op)
         position = code.linearize([device[grid_axis] for grid_axis in grid_axes], grid.sizes(grid_axes))
         if edges := [code.index(edge) for edge in boundaries.get(axis, ())]:
             extents[axis] = code.sub(edges[1], edges[0])

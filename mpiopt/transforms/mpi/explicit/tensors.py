@@ -18,7 +18,7 @@ from xdsl.traits import SymbolTable
 
 from mpiopt.ir.dense import is_splat
 from mpiopt.ir.diagnostics import CompileError
-from mpiopt.ir.dialects import arith, bufferization, memref, tensor
+from mpiopt.ir.dialects import arith, memref, tensor
 from mpiopt.ir.dialects._common import element_of, groups_of, kept_axes, mixed, shape_of
 from mpiopt.ir.symbols import symbols_in
 from mpiopt.transforms.mpi.explicit.code import Code, Index, buffer_type, inline
@@ -73,13 +73,14 @@ def _constant(code: Code, op: arith.ConstantOp, take: Take) -> list[SSAValue]:
     if not len(dense):
         return [_new(code, op, _declared(op))]
     if is_splat(dense):
-        element = code.make(arith.ConstantOp(next(iter(dense.iter_attrs()))))
+        first = {"value": next(iter(dense.iter_attrs()))}
+        element = code.make(arith.ConstantOp.create(properties=first, result_types=[dense.get_element_type()]))
         return [_filled(code, op, _declared(op), lambda at: element)]
     while module and not module.has_trait(SymbolTable):
         module = module.parent_op()
     assert module is not None
     taken, array = symbols_in(module), buffer_type(op.result.type)
-    name = next(name for number in count() if (name := f"constant{number}") not in taken)
+    name = next(name for number in count(len(taken)) if (name := f"constant{number}") not in taken)
     table = memref.GlobalOp.get(StringAttr(name), array, dense, constant=UnitAttr())
     table.location = op.location
     module.regions[0].block.insert_op_before(table, next(iter(module.regions[0].ops)))
@@ -152,13 +153,7 @@ def _concat(code: Code, op: tensor.ConcatOp, take: Take) -> list[SSAValue]:
 
 
 def _reshaped(code: Code, op: Operation, take: Take, extents: Sequence[Index]) -> list[SSAValue]:
-    shape = shape_of(op.results[0].type)
-    sizes = [code.value(e) if static == DYNAMIC_INDEX else static for e, static in zip(extents, shape, strict=True)]
-    strides = [code.product(sizes[axis + 1 :]) for axis in range(len(sizes))]
-    view = memref.ReinterpretCastOp.from_dynamic(
-        take(op.operands[0]), [0], sizes, strides, buffer_type(op.results[0].type)
-    )
-    return [code.make(view)]
+    return [code.reshaped(take(op.operands[0]), extents, buffer_type(op.results[0].type))]
 
 
 def _collapse(code: Code, op: tensor.CollapseShapeOp, take: Take) -> list[SSAValue]:
@@ -166,24 +161,8 @@ def _collapse(code: Code, op: tensor.CollapseShapeOp, take: Take) -> list[SSAVal
     return _reshaped(code, op, take, [code.product(extents[a] for a in group) for group in groups_of(op.reassociation)])
 
 
-def _reshape(code: Code, op: tensor.ReshapeOp, take: Take) -> list[SSAValue]:
-    rank = len(shape_of(op.result.type))
-    return _reshaped(code, op, take, [code.index(code.load(op.shape, [axis])) for axis in range(rank)])
-
-
-def _materialize(code: Code, op: bufferization.MaterializeInDestinationOp, take: Take) -> list[SSAValue]:
-    if op.result:
-        return [take(op.operands[0])]
-    code.emit(memref.CopyOp(op.operands[0], op.operands[1]))
-    return []
-
-
 _RULES: dict[str, Rule] = {
     "arith.constant": _constant,
-    "bufferization.alloc_tensor": lambda code, op, take: [
-        take(op.copy) if op.copy else _new(code, op, _declared(op, op.dynamic_sizes))
-    ],
-    "bufferization.materialize_in_destination": _materialize,
     "tensor.cast": lambda code, op, take: [code.cast(take(op.source), buffer_type(op.dest.type))],
     "tensor.collapse_shape": _collapse,
     "tensor.concat": _concat,
@@ -200,7 +179,7 @@ _RULES: dict[str, Rule] = {
     "tensor.insert_slice": _insert_slice,
     "tensor.pad": _pad,
     "tensor.rank": lambda code, op, take: [code.value(len(shape_of(op.tensor.type)))],
-    "tensor.reshape": _reshape,
+    "tensor.reshape": lambda code, op, take: [code.reshaped_by(take(op.source), op.shape, buffer_type(op.result.type))],
     "tensor.splat": lambda code, op, take: [_filled(code, op, _declared(op, op.dynamicSizes), lambda at: op.input)],
 }
 
