@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from xdsl.dialects.builtin import MemRefType, TensorType, UnitAttr
-from xdsl.ir import Attribute, Dialect, SSAValue
+from xdsl.ir import Attribute, Dialect, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     base,
@@ -14,7 +14,7 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
-from xdsl.traits import MemoryReadEffect, NoMemoryEffect
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind, MemoryReadEffect
 
 from mpiopt.ir.dialects._common import Value, element_of, require, require_types, shape_of, shapes_agree
 
@@ -47,13 +47,21 @@ class ToTensorOp(IRDLOperation):
         _require_alike(self.tensor.type, self.memref.type)
 
 
+class _FreshUnlessReadOnly(MemoryEffect):
+    """Each user that may write gets a buffer of its own, so two such ops must not be merged."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        return set() if "read_only" in op.properties else {EffectInstance(MemoryEffectKind.ALLOC, op.results[0])}
+
+
 @irdl_op_definition
 class ToBufferOp(IRDLOperation):
     name = "bufferization.to_buffer"
     tensor = operand_def(TensorType)
     memref = result_def(MemRefType)
     read_only = opt_prop_def(UnitAttr)
-    traits = traits_def(NoMemoryEffect())
+    traits = traits_def(_FreshUnlessReadOnly())
     assembly_format = "$tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($memref)"
 
     def verify_(self) -> None:

@@ -14,7 +14,6 @@ from mpiopt.ir.printer import print_module
 from mpiopt.ir.symbols import symbols_in
 from mpiopt.runner.interpreter.core import dtype_of, evaluate
 from mpiopt.transforms.frontend.import_kernel import ImportKernel
-from mpiopt.transforms.general.lower_affine import LowerAffine
 
 
 class Imported:
@@ -34,8 +33,9 @@ class Imported:
             else dtype_of(type).cast(draw((), type))
             for type in kernel.body.arg_types
         ]
+        expected = evaluate(self.source, name, arguments)
         actual = evaluate_kernel(self.module, kernel, sizes, arguments)
-        for got, wanted in zip(actual, evaluate(self.source, name, arguments), strict=True):
+        for got, wanted in zip(actual, expected, strict=True):
             assert got.shape == wanted.shape
             np.testing.assert_allclose(got.view(wanted.dtype), wanted, rtol=1e-12, err_msg=f"{sizes} {arguments}")
 
@@ -57,9 +57,7 @@ TEXT = (Path(__file__).parent / "programs.mlir").read_text()
 
 @pytest.fixture(scope="module")
 def programs() -> Imported:
-    imported = Imported(TEXT)
-    LowerAffine().run(symbols_in(imported.source)["matvec_by_hand"])
-    return imported
+    return Imported(TEXT)
 
 
 @pytest.mark.parametrize("name", re.findall(r"func\.func @(\w+)", TEXT))
