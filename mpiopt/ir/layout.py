@@ -10,8 +10,8 @@ class Split(Record):
     """How one axis is dealt out over the grid dimensions `grid`, major first.
 
     An axis of extent `parent` is split by the contract's block scheme, and index i of this axis lives with index
-    `(stride * i + offset) // granule` of that one. So a slice inherits its parent's owners, and indices beyond the parent
-    belong to the edge rank. With a `width`, the axis is the parent itself, split block-cyclically.
+    `(stride * i + offset) // granule` of that one. So a slice inherits its parent's owners, and indices beyond the
+    parent belong to the edge rank. With a `width`, the axis is the parent itself, split block-cyclically.
     """
 
     grid: tuple[int, ...]

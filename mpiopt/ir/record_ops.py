@@ -32,8 +32,10 @@ def _parse_bracketed_text(parser: AttrParser) -> str:
         depth += (token[0] in "([") - (token[0] in ")]")
         if depth <= 0:
             resume_parser_at(parser, token.end())
-            return text[start : token.end()]
-    parser.raise_error("expected a bracketed list")
+            break
+    if depth or parser.pos == start:
+        parser.raise_error("expected a bracketed list", start)
+    return text[start : token.end()]
 
 
 def parse_record(parser: AttrParser, kind: type[R]) -> R:

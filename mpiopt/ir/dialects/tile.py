@@ -67,7 +67,7 @@ class Nest(core.MapReduce):
 
 
 class NestOp(core.DomainOp[Nest]):
-    """Stores or combines what its body yields into its operands, at each point of the box that the spans' parts make."""
+    """Stores or combines what its body yields into its operands, at each point of the box of the spans' parts."""
 
     name = "tile.nest"
     SPEC = Nest
@@ -96,7 +96,7 @@ class Contraction(core.Iteration):
 
 
 class GemmOp(RecordOp[Contraction]):
-    """Adds the product of its second and third operands to its first, by the packed micro-kernel. The last is scratch."""
+    """Adds the product of its second and third operands to its first, by the micro-kernel. The last is scratch."""
 
     name = "tile.gemm"
     SPEC = Contraction

@@ -8,8 +8,8 @@ becomes
     %r, %idle = scf.for iter_args(%u = %A, %v = %spare) { tile.nest %v { read %u[i - 1] + ... }; yield %v, %u }
     tile.settle %r, %A
 
-A result goes straight to the buffer where it is wanted in the end if that is free, else over an operand that dies there,
-else into any free buffer of its type. A loop never copies: it carries spare buffers and swaps pointers.
+A result goes straight to the buffer where it is wanted in the end if that is free, else over an operand that dies
+there, else into any free buffer of its type. A loop never copies: it carries spare buffers and swaps pointers.
 """
 
 from __future__ import annotations

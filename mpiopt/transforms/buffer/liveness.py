@@ -28,7 +28,7 @@ def arrays_used(op: Operation | Block) -> list[SSAValue]:
 
 
 def deaths_in(block: Block, owned: Iterable[SSAValue]) -> dict[Operation | None, list[SSAValue]]:
-    """For each op the arrays that it is the last to need, of those made in the block or `owned`; under None the unused."""
+    """The arrays, of those made in the block or `owned`, that each op is the last to need; under None the unused."""
     last: dict[SSAValue, Operation | None] = dict.fromkeys(owned)
     for op in block.ops:
         last.update((array, op) for array in arrays_used(op) if array in last)

@@ -100,7 +100,8 @@ class _Splitter:
                     Builder.at(self.prologue.symbols, nest).insert(part)
                     if self._specialise(part, {axis: half}):
                         self.split(part, cuts - 1)
-                return erase(nest)
+                erase(nest)
+                return
         if steady:
             inner, edges = peel(nest.box, dict(sorted(steady.items())), "inner", self.prologue, self.facts)
             builder = Builder.at(self.prologue.symbols, nest)
@@ -126,7 +127,7 @@ class _Splitter:
         return self._specialise(nest, ranges) if ranges else True
 
     def _specialise(self, nest: tile.NestOp, ranges: dict[int, Range]) -> bool:
-        """Simplifies the body for indices known to lie in `ranges`. False if the nest then has nothing to do, and is gone."""
+        """Simplifies the body for indices within `ranges`. False if the nest then has nothing to do, and is gone."""
         known = [c for axis, part in ranges.items() for c in within(nest.domain[axis].index, part.lo, part.hi)]
         facts = self.facts.assuming([*known, *conditions_in(nest, nest.box)])
         rebuild(nest, Copier(Builder.at(self.prologue.symbols, nest), facts))

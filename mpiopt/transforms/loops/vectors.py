@@ -32,7 +32,7 @@ class Vectors:
         self.scalars, self.code, self.schedule = scalars, scalars.code, scalars.schedule
         self.span = self.schedule.loops[-1]
         self.varying: set[SSAValue] = set()
-        self.possible = all([self._classify(op) for op in self.schedule.ops_at(self.schedule.depth)])
+        self.possible = all(map(self._classify, self.schedule.ops_at(self.schedule.depth)))
         self.possible &= all(self._can_write(*write) for write in scalars.writes) and self._is_long_and_parallel()
         held = {*self.varying, *(value for _, _, value in scalars.writes)}
         self.ops = VectorOps(self.code, wide=any(value.type in (f64, i64, INDEX) for value in held))

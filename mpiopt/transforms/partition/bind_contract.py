@@ -1,7 +1,8 @@
 """Fixes the kernel's signature, and makes its size symbols mean what the caller passes.
 
-A LOCAL size `N` becomes this rank's extent, and its GLOBAL one becomes `N_global`, which costs a collective. So where no
-op looks across an axis or asks for a position along it, the split is dropped and the rank simply works on `N` elements:
+A LOCAL size `N` becomes this rank's extent, and its GLOBAL one becomes `N_global`, which costs a collective. So where
+no op looks across an axis or asks for a position along it, the split is dropped and the rank simply works on `N`
+elements:
 
     compute [Span(j, N, split=columns)] { read %x[j] * float(N) }
 

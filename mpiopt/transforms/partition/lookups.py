@@ -1,7 +1,7 @@
 """Data-dependent reads along a split axis, answered by the owner instead of by gathering the array.
 
-Every rank looks up all the keys, finds those that it owns, and contributes zero bits for the others. An `ori` across the
-ranks then gives each element exactly, whatever its type.
+Every rank looks up all the keys, finds those that it owns, and contributes zero bits for the others. An `ori` across
+the ranks then gives each element exactly, whatever its type.
 """
 
 from __future__ import annotations

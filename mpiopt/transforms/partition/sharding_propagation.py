@@ -8,8 +8,8 @@ becomes
     %x: array<f32 ([M, N], layout=[None, Split([0], N)])>
     %top = compute [Span(i, M), Span(j, N, split=Split([0], N))] ... : array<f32 ([M], layout=[None])>
 
-Annotations spread forwards and backwards, through loops, and conflicts are settled by the bytes moved. Afterwards a map's
-result has the layout of its indices, and the receivers of a carried value share one layout.
+Annotations spread forwards and backwards, through loops, and conflicts are settled by the bytes moved. Afterwards a
+map's result has the layout of its indices, and the receivers of a carried value share one layout.
 """
 
 from __future__ import annotations

@@ -51,10 +51,10 @@ class Copier:
         self.known: ChainMap[Hashable, Sequence[SSAValue]] = ChainMap()
 
     def copy(
-        self, block: Block, symbols: Substitution = {}, values: Mapping[SSAValue, SSAValue] = {}
+        self, block: Block, symbols: Substitution | None = None, values: Mapping[SSAValue, SSAValue] | None = None
     ) -> tuple[list[SSAValue], Substitution]:
         """What the copy yields, and the substitution at its end, where its own `let`s have new names."""
-        symbols, values = dict(symbols), dict(values)
+        symbols, values = dict(symbols or {}), dict(values or {})
         for op in block.ops:
             operands = [values.get(operand, operand) for operand in op.operands]
             if isinstance(op, core.YieldOp):
@@ -154,9 +154,11 @@ def _without_identity(name: str, operands: Sequence[SSAValue]) -> SSAValue | Non
         return None
     for start, element in (operands, operands[::-1]):
         read = element.owner
-        if isinstance(read, core.ReadOp) and isinstance(read.array.owner, core.ComputeOp):
-            if output_of(read.array).combine == combine and constant_of(start) == identity(combine, start.type):
-                return element
+        computed = (
+            isinstance(read, core.ReadOp) and isinstance(read.array.owner, core.ComputeOp) and output_of(read.array)
+        )
+        if computed and computed.combine == combine and constant_of(start) == identity(combine, start.type):
+            return element
     return None
 
 
