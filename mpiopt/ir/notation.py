@@ -1,7 +1,7 @@
 """Records: the immutable data that our own ops and types carry, and its text.
 
-A record prints as a Python call, `Split([0], N, offset=1)`, with index expressions as they stand. So one printer and one
-reader serve every record, and one traversal substitutes symbols in any of them.
+A record prints as a Python call, `Split([0], N, offset=1)`, with index expressions as they stand. So one printer and
+one reader serve every record, and one traversal substitutes symbols in any of them.
 """
 
 from __future__ import annotations

@@ -114,8 +114,7 @@ class _Partitioner:
                     f"this has no distributed rule, so each rank gathers {size} bytes{share}"
                     f" of '{array.name_hint or 'an operand'}'",
                     op,
-                    hint="its index along a split axis is not affine in one loop index; split another axis to avoid
-                    this",
+                    hint="its index along a split axis is not affine in one loop index; split another axis instead",
                 )
             fetched = self._fetch(array, core.Needs(fetch.needs, fetch.cause), fetch.result, op)
             for read in fetch.reads:
