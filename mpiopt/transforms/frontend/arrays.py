@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from mpiopt.ir.dense import is_splat
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Point
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, below, product, total
+from mpiopt.ir.index import ONE, ZERO, Condition, Index, below, product, total, within
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Window:
             if step != 1:
                 conditions.append(below(distance % step, 1))
         return conditions, tuple(point)
+
+
+def in_bounds(at: Point, shape: Point) -> list[Condition]:
+    return [condition for index, extent in zip(at, shape, strict=True) for condition in within(index, 0, extent)]
 
 
 def embed(

@@ -7,13 +7,14 @@ whole. The body of a core op cannot loop, so `lift_loops` computes what a loop i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, takewhile
 
 from xdsl.dialects.builtin import IndexType, TensorType
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import Pure
 
 from mpiopt.ir.dialects import core, func, scf, tensor
 from mpiopt.ir.dialects.core import array_type, terminator
@@ -212,33 +213,96 @@ def _inner_loop(loop: scf.ForOp) -> scf.ForOp | None:
     return None if any(isinstance(value.type, TensorType) for value in own) else inner
 
 
-def _final_inserts(block: Block) -> dict[SSAValue, tensor.InsertOp] | None:
-    """For each carried tensor, the one insert that makes its next version."""
-    inserts: dict[SSAValue, tensor.InsertOp] = {}
-    for argument, result in zip(block.args[1:], terminator(block).operands, strict=True):
-        if isinstance(argument.type, TensorType):
-            if (
-                not isinstance(op := result.owner, tensor.InsertOp)
-                or op.dest is not argument
-                or not result.has_one_use()
-            ):
+@dataclass(frozen=True)
+class _Update:
+    """How an iteration makes the next version of a carried tensor: by one insert, perhaps under a condition."""
+
+    insert: tensor.InsertOp
+    guard: scf.IfOp | None = None
+
+    @staticmethod
+    def of(argument: SSAValue, result: SSAValue) -> _Update | None:
+        guard = result.owner if isinstance(result.owner, scf.IfOp) else None
+        if guard:
+            then, otherwise = (terminator(region.block) for region in guard.regions)
+            if not result.has_one_use() or list(otherwise.operands) != [argument] or otherwise.prev_op:
                 return None
-            inserts[argument] = op
-    return inserts
+            result = then.operands[0]
+        insert = result.owner
+        if not isinstance(insert, tensor.InsertOp) or insert.dest is not argument or not result.has_one_use():
+            return None
+        update = _Update(insert, guard)
+        late = {value for op in update.guarded_ops if op not in update.harmless_ops for value in op.results}
+        return (
+            update
+            if late.isdisjoint(insert.indices) and insert.parent_op() is (guard or argument.owner.parent_op())
+            else None
+        )
+
+    @property
+    def guarded_ops(self) -> list[Operation]:
+        return [op for op in self.guard.true_region.ops if op is not self.insert][:-1] if self.guard else []
+
+    @property
+    def harmless_ops(self) -> list[Operation]:
+        """Those that may run where the condition is false. The place is needed there too."""
+        return list(takewhile(lambda op: op.has_trait(Pure), self.guarded_ops))
+
+    def write(self, importer: Importer) -> Write:
+        def value(ops: Iterable[Operation]) -> Values:
+            for op in ops:
+                importer.translate(op)
+            return [importer[self.insert.scalar]]
+
+        for op in self.harmless_ops:
+            importer.translate(op)
+        place = importer.indices(self.insert.indices)
+        conditions = importer.integers.conditions(importer[self.guard.cond], importer.facts) if self.guard else []
+        rest = self.guarded_ops[len(self.harmless_ops) :]
+        (new,) = guarded(
+            importer,
+            conditions,
+            lambda: value(rest),
+            lambda: [importer.builder.read(importer[self.insert.dest], place)],
+        )
+        return Write(place, new, may_miss=self.guard is not None)
+
+
+def _updates(block: Block) -> dict[SSAValue, _Update] | None:
+    pairs = zip(block.args[1:], terminator(block).operands, strict=True)
+    found = {
+        argument: _Update.of(argument, result) for argument, result in pairs if isinstance(argument.type, TensorType)
+    }
+    return {argument: update for argument, update in found.items() if update} if all(found.values()) else None
+
+
+def _besides(block: Block, updates: Mapping[SSAValue, _Update]) -> list[Operation]:
+    """The ops of a body, less the updates and the terminator."""
+    own = {update.guard or update.insert for update in updates.values()}
+    return [op for op in block.ops if op not in own][:-1]
 
 
 def _walks_elements(importer: Importer, loops: Sequence[scf.ForOp]) -> bool:
     block = loops[-1].body.block
-    inserts = _final_inserts(block)
+    updates = _updates(block)
     return (
-        inserts is not None
+        updates is not None
         and all(
             _is_liftable(importer, [op for op in loop.body.block.ops if op is not inner], may_loop=False)
             for loop, inner in pairwise(loops)
         )
-        and _is_liftable(importer, [op for op in block.ops if op not in inserts.values()])
+        and _is_liftable(importer, _besides(block, updates))
+        and all(_is_liftable(importer, update.guarded_ops, may_loop=False) for update in updates.values())
         and not loops_depend_on(block, block.args[1:])
         and any(isinstance(op, tensor.ExtractOp | tensor.InsertOp) for op in block.walk())
+    )
+
+
+def only_updates_elements(loop: scf.ForOp) -> bool:
+    """Whether the loop does nothing to tensors but insert single elements."""
+    makers = [op for op in loop.walk() if any(isinstance(type, TensorType) for type in op.result_types)]
+    return {op.name for op in makers if op.dialect_name() != "scf"} == {"tensor.insert"} and not any(
+        isinstance(op, scf.ForOp) for op in makers if op is not loop
     )
 
 
@@ -278,20 +342,16 @@ def raise_loop(importer: Importer, outer: scf.ForOp) -> Values | None:
     block = loops[-1].body.block
     if not lift_loops(site, block):
         return None
-    inserts = _final_inserts(block) or {}
+    updates = _updates(block) or {}
 
     def step(point: Point, arrays: Values) -> list[Write]:
         site.reach(point)
         importer.bind(arguments, carried(arguments, arrays, point))
-        *ops, end = block.ops
-        for op in ops:
-            if op not in inserts.values():
-                importer.translate(op)
+        for op in _besides(block, updates):
+            importer.translate(op)
         return [
-            Write(importer.indices(inserts[argument].indices), importer[inserts[argument].scalar])
-            if argument in inserts
-            else Write(_leading(point, array), importer[value])
-            for argument, array, value in zip(arguments, arrays, end.operands, strict=True)
+            updates[argument].write(importer) if argument in updates else Write(_leading(point, array), importer[value])
+            for argument, array, value in zip(arguments, arrays, terminator(block).operands, strict=True)
         ]
 
     if (

@@ -23,7 +23,7 @@ from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Point, identity
 from mpiopt.ir.index import ONE, ZERO, Index, IndexLike, at_least, within
-from mpiopt.transforms.frontend.arrays import Window, embed, overwrite
+from mpiopt.transforms.frontend.arrays import Window, embed, in_bounds, overwrite
 from mpiopt.transforms.frontend.dependence import Dependence
 from mpiopt.transforms.frontend.extrema import Search, find_search
 from mpiopt.transforms.frontend.importer import Importer
@@ -33,6 +33,8 @@ from mpiopt.transforms.frontend.importer import Importer
 class Write:
     place: Point
     value: SSAValue
+    may_miss: bool = False
+    """The place may lie outside the array. The value is then the old element, which must not be read."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,11 @@ def _reads(array: SSAValue) -> list[core.ReadOp]:
 
 class _Trial:
     def __init__(self, importer: Importer, nest: Nest) -> None:
-        self.facts, self.block = importer.facts, Block()
+        self.block = Block()
         self.point = importer.builder.symbols.indices(len(nest.extents))
         self.arrays = _stand_ins(nest)
         with importer.builder.inside(self.block), importer.body(self.point, nest.extents):
-            self.writes = nest.step(self.point, self.arrays)
+            self.writes, self.facts = nest.step(self.point, self.arrays), importer.facts
         self.local = {str(op.spec.symbol) for op in self.block.walk() if isinstance(op, core.LetOp)}
 
     def plan(self) -> _Plan | None:
@@ -117,6 +119,12 @@ class _Trial:
         once = [window is not None and not repeated for window, repeated in zip(windows, repeats, strict=True)]
         carried: dict[SSAValue, int] = {}
         for number, (array, write, window) in enumerate(zip(self.arrays, self.writes, windows, strict=True)):
+            if (
+                write.may_miss
+                and once[number]
+                and not all(map(self.facts.proves, in_bounds(write.place, array_type(array).shape)))
+            ):
+                return None
             for read in _reads(array):
                 if read.spec.at != write.place:
                     behind = {
@@ -215,9 +223,7 @@ class _Lowering:
         place, type = self._window(number).place(_moved(point, before)), array_type(array)
         followed = [loop for loop in self._window(number).followed if loop not in before]
         with self.importer.scope(c for loop in followed for c in within(point[loop], 0, self.extents[loop])):
-            inside = self.importer.unproven(
-                c for i, extent in zip(place, type.shape, strict=True) for c in within(i, 0, extent)
-            )
+            inside = self.importer.unproven(in_bounds(place, type.shape))
         return self.builder.when(
             inside, lambda: self.builder.read(array, place), lambda: self.builder.constant(0, type.element)
         )

@@ -7,12 +7,12 @@ from functools import partial
 
 from xdsl.ir import Operation, Region, SSAValue
 
-from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.diagnostics import CompileError, warn
 from mpiopt.ir.dialects import arith, cf, func, scf
 from mpiopt.ir.dialects._common import integers
 from mpiopt.ir.index import at_least
 from mpiopt.transforms.frontend.control_flow import branch, for_loop, while_loop
-from mpiopt.transforms.frontend.element_loops import raise_loop
+from mpiopt.transforms.frontend.element_loops import only_updates_elements, raise_loop
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, only_block
 
 HANDLERS = Handlers()
@@ -44,6 +44,9 @@ def _for(importer: Importer, op: scf.ForOp) -> Results:
     importer.require([at_least(importer.index(op.step), 1)], "the step of scf.for must be positive", op)
     if (raised := raise_loop(importer, op)) is not None:
         return raised
+    if only_updates_elements(op):
+        hint = "a loop is distributed if it is a map, a reduction, a scan or a scatter, with one insert for each tensor"
+        warn("this loop runs one element at a time, on every rank", op, hint=hint)
     bounds, initial = importer.all((op.lb, op.ub, op.step)), importer.all(op.iter_args)
     return for_loop(importer, bounds, initial, partial(importer.run, op.body.block), op)
 

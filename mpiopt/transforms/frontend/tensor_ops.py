@@ -11,8 +11,8 @@ from mpiopt.ir.dialects import tensor
 from mpiopt.ir.dialects._common import groups_of, kept_axes, mixed, shape_of
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, product, select, total, within
-from mpiopt.transforms.frontend.arrays import Window, choose, delinearize, embed, linearize, overwrite
+from mpiopt.ir.index import ONE, ZERO, Index, at_least, product, select, total, within
+from mpiopt.transforms.frontend.arrays import Window, choose, delinearize, embed, in_bounds, linearize, overwrite
 from mpiopt.transforms.frontend.element_loops import Site, lift_loops
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, element_type
 
@@ -39,10 +39,6 @@ def _as_typed(importer: Importer, array: SSAValue, op: Operation) -> SSAValue:
 def _generate(importer: Importer, body: Region, at: Point, shape: Point) -> SSAValue:
     with importer.body(at, shape):
         return importer.run(body.block, [importer.builder.index(index) for index in at])[0]
-
-
-def _in_bounds(at: Point, shape: Point) -> list[Condition]:
-    return [condition for index, extent in zip(at, shape, strict=True) for condition in within(index, 0, extent)]
 
 
 @HANDLERS.of(tensor.EmptyOp)
@@ -109,7 +105,7 @@ def _bitcast(importer: Importer, op: tensor.BitcastOp) -> Results:
 @HANDLERS.of(tensor.ExtractOp)
 def _extract(importer: Importer, op: tensor.ExtractOp) -> Results:
     array, at = importer[op.tensor], importer.indices(op.indices)
-    importer.require(_in_bounds(at, importer.shape(op.tensor)), "tensor.extract is out of bounds", op)
+    importer.require(in_bounds(at, importer.shape(op.tensor)), "tensor.extract is out of bounds", op)
     position = linearize(at, importer.shape(op.tensor)).constant
     if position is not None and 0 <= position < len(importer.listed.get(array, ())):
         return importer.listed[array][position]
@@ -119,7 +115,7 @@ def _extract(importer: Importer, op: tensor.ExtractOp) -> Results:
 @HANDLERS.of(tensor.InsertOp)
 def _insert(importer: Importer, op: tensor.InsertOp) -> Results:
     at = importer.indices(op.indices)
-    importer.require(_in_bounds(at, importer.shape(op.dest)), "tensor.insert is out of bounds", op)
+    importer.require(in_bounds(at, importer.shape(op.dest)), "tensor.insert is out of bounds", op)
     window = Window(at, (ONE,) * len(at), (None,) * len(at))
     return embed(importer.builder, importer[op.dest], window, (), lambda _: importer[op.scalar])
 
@@ -131,7 +127,7 @@ def _slice(
     lists = tensor.slice_of(op)
     offsets, sizes, strides = map(importer.indices, lists)
     kept, shape = kept_axes(lists[1], shape_of(part.type)), importer.shape(whole)
-    inside = _in_bounds(offsets, shape) + _in_bounds(
+    inside = in_bounds(offsets, shape) + in_bounds(
         Window(offsets, strides, tuple(range(len(shape)))).place([size - 1 for size in sizes]), shape
     )
     importer.require_unless_empty(inside, sizes, f"{op.name} is out of bounds", op)

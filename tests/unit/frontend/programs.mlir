@@ -313,6 +313,35 @@ func.func @histogram(%bins: tensor<?xi32> {mpiopt.shape = ["N"]}, %w: !v {mpiopt
   return %0#0, %0#1 : tensor<4xf64>, tensor<4xf64>
 }
 
+func.func @guarded_updates(%bins: tensor<?xi8>, %h: tensor<3xi32>) -> (tensor<3xi32>, tensor<?xi8>) attributes {test.forms = "scatter"} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %one = arith.constant 1 : i32
+  %three = arith.constant 3 : i8
+  %n = tensor.dim %bins, %c0 : tensor<?xi8>
+  %0:2 = scf.for %i = %c0 to %n step %c1 iter_args(%counts = %h, %marked = %bins) -> (tensor<3xi32>, tensor<?xi8>) {
+    %key = tensor.extract %bins[%i] : tensor<?xi8>
+    %valid = arith.cmpi ult, %key, %three : i8
+    %a = scf.if %valid -> tensor<3xi32> {
+      %bin = arith.index_cast %key : i8 to index
+      %old = tensor.extract %counts[%bin] : tensor<3xi32>
+      %new = arith.addi %old, %one : i32
+      %next = tensor.insert %new into %counts[%bin] : tensor<3xi32>
+      scf.yield %next : tensor<3xi32>
+    } else {
+      scf.yield %counts : tensor<3xi32>
+    }
+    %b = scf.if %valid -> tensor<?xi8> {
+      %next = tensor.insert %three into %marked[%i] : tensor<?xi8>
+      scf.yield %next : tensor<?xi8>
+    } else {
+      scf.yield %marked : tensor<?xi8>
+    }
+    scf.yield %a, %b : tensor<3xi32>, tensor<?xi8>
+  }
+  return %0#0, %0#1 : tensor<3xi32>, tensor<?xi8>
+}
+
 func.func @matvec_by_hand(%a: !m {mpiopt.shape = ["M", "N"]}, %x: !v {mpiopt.shape = ["N"]}, %y: !v {mpiopt.shape = ["M"]}) -> !v attributes {test.forms = "reduce"} {
   %zero = arith.constant 0.0 : f64
   %m = call @rows(%a) : (!m) -> index

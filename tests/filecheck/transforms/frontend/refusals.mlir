@@ -218,3 +218,23 @@ func.func @f(%x: tensor<4xf32> {mpiopt.cyclic = [2]}) -> tensor<4xf32> attribute
   %0 = shard.shard %x to %s : tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+// -----
+
+// The last place may lie outside, so the guard cannot become a choice between the new element and the old.
+func.func @f(%x: tensor<4xf32>, %n: index, %v: f32) -> tensor<4xf32> attributes {mpiopt.kernel} {
+  %c1 = arith.constant 1 : index
+  %c4 = arith.constant 4 : index
+  // expected-warning @below {{runs one element at a time}}
+  %0 = scf.for %i = %c1 to %n step %c1 iter_args(%t = %x) -> tensor<4xf32> {
+    %inside = arith.cmpi slt, %i, %c4 : index
+    %1 = scf.if %inside -> tensor<4xf32> {
+      %2 = tensor.insert %v into %t[%i] : tensor<4xf32>
+      scf.yield %2 : tensor<4xf32>
+    } else {
+      scf.yield %t : tensor<4xf32>
+    }
+    scf.yield %1 : tensor<4xf32>
+  }
+  return %0 : tensor<4xf32>
+}
