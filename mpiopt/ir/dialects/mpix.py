@@ -5,6 +5,7 @@
 Buffers are contiguous memrefs, and counts and displacements are memrefs of i32, in elements. Each op states its C call
 in `CALL`, from which both the C and the LLVM lowering are derived. There `x` is an operand (for a memref, its address),
 `count(x)` and `type(x)` are a memref's length and MPI datatype, `op` is the reduction, and `MPI_X` is a constant.
+The results are what the call leaves in each `out(x)`, and in each `update(x)`, which starts as the operand x.
 """
 
 from abc import ABC
@@ -13,12 +14,12 @@ from typing import ClassVar
 
 from xdsl.dialects.builtin import I32, I64, DenseArrayBase, DictionaryAttr, IntegerAttr, MemRefType, NoneAttr, i32
 from xdsl.ir import Dialect
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def
+from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def, result_def, traits_def, var_operand_def
 from xdsl.traits import NoMemoryEffect
 
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects._common import integers
-from mpiopt.ir.dialects.mpi import CommSplitOp, CommType, ReductionName, WithReduction
+from mpiopt.ir.dialects.mpi import CommSplitOp, CommType, ReductionName, RequestType, WithReduction
 
 GROUP = "mpix.group"
 """Marks an `mpi.comm_split` as always making the same groups, so that it is run once and its result kept.
@@ -181,6 +182,48 @@ class RecvAnyOp(CallOp):
 
 
 @irdl_op_definition
+class SendRecvOp(CallOp):
+    name = "mpix.sendrecv"
+    CALL: ClassVar = (
+        "MPI_Sendrecv(send, count(send), type(send), dest, tag,"
+        " recv, count(recv), type(recv), source, tag, comm, MPI_STATUS_IGNORE)"
+    )
+
+    send = operand_def(MemRefType)
+    dest = operand_def(i32)
+    recv = operand_def(MemRefType)
+    source = operand_def(i32)
+    tag = operand_def(i32)
+    comm = operand_def(CommType)
+
+    assembly_format = _OPERANDS
+
+
+@irdl_op_definition
+class WaitAllOp(CallOp):
+    name = "mpix.waitall"
+    CALL: ClassVar = "MPI_Waitall(count(requests), requests, MPI_STATUSES_IGNORE)"
+
+    requests = var_operand_def(RequestType)
+
+    assembly_format = "`(` $requests `)` attr-dict"
+
+
+@irdl_op_definition
+class TestOp(CallOp):
+    """`done` is not 0 once the transfer is over. `pending` takes the request's place in later calls."""
+
+    name = "mpix.test"
+    CALL: ClassVar = "MPI_Test(update(request), out(done), MPI_STATUS_IGNORE)"
+
+    request = operand_def(RequestType)
+    pending = result_def(RequestType)
+    done = result_def(i32)
+
+    assembly_format = "`(` $request `)` attr-dict"
+
+
+@irdl_op_definition
 class GridSizeOp(IRDLOperation):
     """The size along `axis` when the ranks of `comm` form a grid whose `shape` is partly left to run time.
 
@@ -202,6 +245,7 @@ class GridSizeOp(IRDLOperation):
             raise CompileError(f"expected an axis of a grid that has at most {MAX_GRID_RANK}", self)
 
 
-CALLS = (BcastOp, ReduceOp, ReduceScatterOp, AllGatherVOp, GatherVOp, ScatterVOp, AllToAllVOp, RecvAnyOp)
+CALLS: tuple[type[CallOp], ...] = (BcastOp, ReduceOp, ReduceScatterOp, AllGatherVOp, GatherVOp, ScatterVOp, AllToAllVOp)
+CALLS += (RecvAnyOp, SendRecvOp, WaitAllOp, TestOp)
 
 DIALECT = Dialect("mpix", [*CALLS, GridSizeOp])

@@ -36,7 +36,7 @@ _HANDLES: dict[str, tuple[int, str]] = {
         )
     },
 }
-_POINTERS = {"IN_PLACE": (-1, 1), "STATUS_IGNORE": (1, 0)}
+_POINTERS = {"IN_PLACE": (-1, 1), "STATUS_IGNORE": (1, 0), "STATUSES_IGNORE": (1, 0)}
 _ERRORS = {
     "ACCESS": (20, 20),
     "AMODE": (21, 21),

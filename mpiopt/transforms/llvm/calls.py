@@ -13,7 +13,7 @@ from mpiopt.transforms.llvm.lowering import Index, Lowering, Rule, array_of
 from mpiopt.transforms.llvm.memrefs import View, size_of
 from mpiopt.transforms.llvm.prepare import is_contiguous
 
-# In the notation of `mpix`, and: `out(x)` is where the result x is written, `inout(x)` is the address of a copy of x,
+# In the notation of `mpix`, and: `copy(x)` is the address of a copy of x,
 # `message(x)` is a buffer's address, count and datatype, and `source(x)` its address, or MPI_IN_PLACE.
 _CALLS = {
     "mpi.init": "MPI_Init(NULL, NULL)",
@@ -25,7 +25,7 @@ _CALLS = {
     "mpi.recv": "MPI_Recv(message(ref), peer, tag, comm, MPI_STATUS_IGNORE)",
     "mpi.isend": "MPI_Isend(message(ref), peer, tag, comm, out(req))",
     "mpi.irecv": "MPI_Irecv(message(ref), peer, tag, comm, out(req))",
-    "mpi.wait": "MPI_Wait(inout(req), MPI_STATUS_IGNORE)",
+    "mpi.wait": "MPI_Wait(copy(req), MPI_STATUS_IGNORE)",
     "mpi.barrier": "MPI_Barrier(comm)",
     "mpi.allgather": (
         "MPI_Allgather(source(sendbuf), count(sendbuf), type(sendbuf), recvbuf, count(sendbuf), type(sendbuf), comm)"
@@ -115,17 +115,26 @@ class _Call:
             name = op.reduction.name
         if name.isupper():
             return [_constant(low, name)]
-        old: SSAValue = getattr(op, name)
+        old: SSAValue | tuple[SSAValue, ...] = getattr(op, name)
+        if isinstance(old, tuple):
+            return [_int(low, len(old)) if taken == "count" else self._array(low.all(old))]
         if isinstance(old.type, MemRefType):
             return self._of_buffer(taken, old)
         if not taken:
             return [low[old]]
         slot = low.slot(low.type(old.type))
-        if taken == "inout":
+        if taken != "out":
             low.emit(llvm.StoreOp(low[old], slot))
-        else:
+        if taken != "copy":
             self.outputs.append((slot, low.type(old.type)))
         return [slot]
+
+    def _array(self, handles: Sequence[SSAValue]) -> SSAValue:
+        low, element = self.low, self.low.abi.handle_type
+        array = low.slot(array_of(len(handles), element))
+        for position, handle in enumerate(handles):
+            low.emit(llvm.StoreOp(handle, low.offset(array, position, element)))
+        return array
 
     def _of_buffer(self, taken: str, buffer: SSAValue) -> list[SSAValue]:
         low, view = self.low, View.of(self.low, buffer)

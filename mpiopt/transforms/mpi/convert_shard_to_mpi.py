@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
-from xdsl.dialects.builtin import TensorType, UnitAttr
+from xdsl.dialects.builtin import SymbolRefAttr, TensorType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError, warn
@@ -29,7 +29,7 @@ from mpiopt.transforms.mpi.explicit import messages
 from mpiopt.transforms.mpi.explicit.code import Code, Index, buffer_type, erase, replace
 from mpiopt.transforms.mpi.explicit.collectives import Collective
 from mpiopt.transforms.mpi.explicit.functions import free_if_local, functions, reached_from
-from mpiopt.transforms.mpi.explicit.grid import Grid, neighbour
+from mpiopt.transforms.mpi.explicit.grid import KERNEL_GRID, Grid, kernel_grid, neighbour
 from mpiopt.transforms.mpi.explicit.shardings import pass_shardings_as_tables, shard_shape, sharding_of
 
 
@@ -45,6 +45,9 @@ class ConvertShardToMPI(Pass):
             from mpiopt.transforms.mpi.plan_messages import PlanMessages
 
             PlanMessages().run(root)
+        for function in functions(root):
+            if "mpiopt.local" in function.attributes and (grid := kernel_grid(function)):
+                function.attributes[KERNEL_GRID] = SymbolRefAttr(grid.sym_name)  # Its entry point will need to know.
         grids: dict[shard.GridOp, None] = {}
         for function in functions(root):
             lowering = _FunctionLowering(function)
@@ -57,15 +60,9 @@ class ConvertShardToMPI(Pass):
                 for grid in grids:
                     Grid(grid, Code(op.next_op), {}).check_world()
         named = {reference.root_reference for op in root.walk() for reference in references(op)}
-        if any("mpiopt.local" in function.attributes for function in functions(root)):
-            named |= {grid.sym_name for grid in grids or _grids_in(root)}  # Its entry point will need the grid.
-        for grid in _grids_in(root):
-            if grid.sym_name not in named:
-                erase(grid)
-
-
-def _grids_in(root: Operation) -> list[shard.GridOp]:
-    return [op for op in root.walk() if isinstance(op, shard.GridOp)]
+        for op in list(root.walk()):
+            if isinstance(op, shard.GridOp) and op.sym_name not in named:
+                erase(op)
 
 
 class _FunctionLowering:

@@ -49,4 +49,6 @@ class LowerPerRankCode(Pass):
 
 
 def _is_per_rank(op: Operation) -> bool:
-    return op.dialect_name() in _TELLTALE_DIALECTS or any(kind.name == "tensor" for kind in op.result_types)
+    arguments = (kind for region in op.regions for block in region.blocks for kind in block.arg_types)
+    on_tensors = any(kind.name == "tensor" for kind in (*op.result_types, *arguments))
+    return on_tensors or op.dialect_name() in _TELLTALE_DIALECTS

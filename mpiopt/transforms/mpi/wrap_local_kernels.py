@@ -43,6 +43,7 @@ from mpiopt.targets.cpp import c_string
 from mpiopt.transforms.frontend.signature import KERNEL, LOCAL
 from mpiopt.transforms.mpi.explicit.code import INDEX, Code, Index, buffer_type, replace
 from mpiopt.transforms.mpi.explicit.functions import WORLD, callee_of, end_of_life, functions, given_world, reached_from
+from mpiopt.transforms.mpi.explicit.grid import KERNEL_GRID
 from mpiopt.transforms.mpi.explicit.tiles import LocalKernel, read_local_kernel
 
 _CONTEXT = emitc.PointerType(emitc.OpaqueType("mpiopt_context"))
@@ -101,7 +102,7 @@ def _make_private(module: Operation, function: func.FuncOp, name: str) -> None:
     for call in [op for op in module.walk() if callee_of(op) is function]:
         call.properties["callee"] = SymbolRefAttr(name)
     function.sym_name, function.sym_visibility = StringAttr(name), StringAttr("private")
-    for mark in (LOCAL, KERNEL):
+    for mark in (LOCAL, KERNEL, KERNEL_GRID):
         function.attributes.pop(mark, None)
     world = [DictionaryAttr({WORLD: UnitAttr()})] * (given_world(function) is not None)
     function.arg_attrs = ArrayAttr([*world, *[DictionaryAttr({})] * (len(function.args) - len(world))])

@@ -1,4 +1,4 @@
-// Every op of the mpi dialect, checking its own results. It runs on any number of ranks from 2 up.
+// Every op of the mpi dialect, and mpix's on messages, checking its own results. It needs at least 2 ranks.
 // The functions that it only declares are in mpi_ops.c.
 
 func.func private @errors_return()
@@ -50,7 +50,7 @@ func.func private @messages(%world: !mpi.comm, %rank: i32, %size: i32) {
   %before = arith.addi %rank, %last : i32
   %previous = arith.remsi %before, %size : i32
   %mine = func.call @numbered(%rank, %c4) : (i32, index) -> memref<?xi32>
-  %theirs = func.call @numbered(%rank, %c4) : (i32, index) -> memref<?xi32>
+  %theirs = func.call @numbered(%rank, %c8) : (i32, index) -> memref<?xi32>
 
   %posted, %arrival = mpi.irecv(%theirs, %tag, %previous, %world) : memref<?xi32>, i32, i32 -> !mpi.retval, !mpi.request
   %sent = mpi.send(%mine, %tag, %next, %world) : memref<?xi32>, i32, i32 -> !mpi.retval
@@ -67,6 +67,19 @@ func.func private @messages(%world: !mpi.comm, %rank: i32, %size: i32) {
   mpi.wait(%departure) : !mpi.request
   func.call @expect_at(%long, %c7, %next, %three) : (memref<?xi32>, index, i32, i32) -> ()
   func.call @expect_at(%long, %c6, %rank, %six) : (memref<?xi32>, index, i32, i32) -> ()
+
+  mpix.sendrecv(%mine, %previous, %theirs, %next, %tag, %world) : memref<?xi32>, i32, memref<?xi32>, i32, i32, !mpi.comm
+  func.call @expect_at(%theirs, %c3, %next, %three) : (memref<?xi32>, index, i32, i32) -> ()
+
+  // Nothing is sent before the barrier, so the test must fail.
+  %zero = arith.constant 0 : i32
+  %in = mpi.irecv(%theirs, %tag, %previous, %world) : memref<?xi32>, i32, i32 -> !mpi.request
+  %pending, %done = mpix.test(%in)
+  func.call @expect(%done, %zero) : (i32, i32) -> ()
+  mpi.barrier(%world)
+  %out = mpi.isend(%long, %tag, %next, %world) : memref<?xi32>, i32, i32 -> !mpi.request
+  mpix.waitall(%pending, %out)
+  func.call @expect_at(%theirs, %c6, %previous, %six) : (memref<?xi32>, index, i32, i32) -> ()
   memref.dealloc %mine : memref<?xi32>
   memref.dealloc %theirs : memref<?xi32>
   memref.dealloc %long : memref<?xi32>

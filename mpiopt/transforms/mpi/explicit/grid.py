@@ -4,15 +4,18 @@ from collections.abc import Callable, Hashable, Sequence
 from math import prod
 from typing import TypeVar, cast
 
-from xdsl.dialects.builtin import DenseArrayBase, DictionaryAttr, IntegerAttr, i16, i32
+from xdsl.dialects.builtin import DenseArrayBase, DictionaryAttr, IntegerAttr, SymbolRefAttr, i16, i32
 from xdsl.ir import Operation, SSAValue
 
-from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.diagnostics import CompileError, note
 from mpiopt.ir.dialects import dlti, mpi, mpix, shard
+from mpiopt.ir.symbols import lookup, members
 from mpiopt.transforms.mpi.explicit.code import Code, Index
-from mpiopt.transforms.mpi.explicit.functions import given_world
+from mpiopt.transforms.mpi.explicit.functions import given_world, reached_from
 
 Axes = tuple[int, ...]
+
+KERNEL_GRID = "shard.grid"
 
 _T = TypeVar("_T")
 
@@ -130,6 +133,25 @@ class Grid:
         elif stated > 1:
             left_over = code.rem(self._ask("size", mpi.CommSizeOp), stated)
             code.require(code.compare(left_over, "eq", 0), f"the grid @{name} needs a multiple of {stated} ranks")
+
+
+def kernel_grid(function: Operation) -> shard.GridOp | None:
+    """The grid that a local kernel names, or that its ops name, or else the module's only one."""
+    if (named := function.attributes.get(KERNEL_GRID)) is not None:
+        grid = lookup(function, named.root_reference.data) if isinstance(named, SymbolRefAttr) else None
+        if not isinstance(grid, shard.GridOp):
+            raise CompileError(f"'{KERNEL_GRID}' must name a grid, not {named}", function)
+        return grid
+    users = {op.grid_op: op for op in reached_from(function) if isinstance(op, shard.GridUser)}
+    if len(users) > 1:
+        first, second, *_ = users.values()
+        notes = [note("it already uses another here", first)]
+        raise CompileError("a kernel runs on one grid", second, hint="use one grid with enough axes", notes=notes)
+    grids = list(users) or [op for op in members(function.parent_op() or function) if isinstance(op, shard.GridOp)]
+    if len(grids) > 1:
+        hint = f"say which with the attribute {KERNEL_GRID} = @{grids[0].sym_name.data}"
+        raise CompileError("this kernel could run on any of several grids", function, hint=hint)
+    return grids[0] if grids else None
 
 
 def neighbour(code: Code, grid: Grid, axes: Axes, device: Sequence[Index] | None, step: int) -> tuple[Index, Index]:

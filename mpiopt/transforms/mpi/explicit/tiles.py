@@ -18,17 +18,17 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from mpiopt.ir.diagnostics import CompileError, note
-from mpiopt.ir.dialects import core, func, linalg, mpi, shard
+from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.dialects import core, func, linalg, mpi, mpix, shard
 from mpiopt.ir.dialects._common import shape_of
 from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Layout, Split
-from mpiopt.ir.symbols import members
 from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.targets.contract import Contract, make_contract
 from mpiopt.transforms.frontend.kernel import Port, Signature
 from mpiopt.transforms.frontend.signature import read_signature
 from mpiopt.transforms.mpi.explicit.functions import callee_of, reached_from
+from mpiopt.transforms.mpi.explicit.grid import kernel_grid
 
 SPLIT = "mpiopt.split"
 
@@ -52,7 +52,8 @@ def read_local_kernel(function: func.FuncOp, stem: str, replicatable: Collection
     for op in reached_from(function):
         if isinstance(op, mpi.InitOp | mpi.FinalizeOp):
             raise CompileError(f"a kernel cannot run '{op.name}'", op, hint="leave that to the kernel's caller")
-    signature, grid = _signature(function), _grid(function)
+    signature, declared = _signature(function), kernel_grid(function)
+    grid = declared.sizes if declared else (None,)
     results = list(signature.outputs[: len(function.function_type.outputs)])
     inputs: dict[core.Parameter, Attribute] = {}
     outputs = {port.parameter: core.ArrayType.of(port.element, ()) for port in results}
@@ -95,22 +96,6 @@ def _signature(function: func.FuncOp) -> Signature:
         set_exact_name(copy, argument.name_hint)
         copy.location = argument.location
     return read_signature(twin)
-
-
-def _grid(function: func.FuncOp) -> tuple[int | None, ...]:
-    """The grid that the function uses, or else the module's only one, or else a line of ranks."""
-    users = {op.grid_op: op for op in reached_from(function) if isinstance(op, shard.GridUser)}
-    if len(users) > 1:
-        first, second, *_ = users.values()
-        notes = [note("it already uses another here", first)]
-        raise CompileError("a kernel runs on one grid", second, hint="use one grid with enough axes", notes=notes)
-    module = function.parent_op()
-    assert module is not None
-    grids = list(users) or [op for op in members(module) if isinstance(op, shard.GridOp)]
-    if len(grids) > 1:
-        hint = "use it in a shard op, such as shard.grid_shape, or declare no other"
-        raise CompileError("which of the module's grids does this kernel run on?", function, hint=hint)
-    return grids[0].sizes if grids else (None,)
 
 
 def _layout(port: Port, tile: Attribute, given: Attribute | None, grid_rank: int, *, may_be_whole: bool) -> Layout:
@@ -159,6 +144,8 @@ def _read_split(given: Attribute, rank: int, grid_rank: int, port: Port) -> dict
 def _only_reads(user: Operation, position: int) -> bool:
     if isinstance(user, linalg.StructuredOp):
         return position < len(user.ins)
+    if isinstance(user, mpix.CallOp):
+        return all(user.operands[position] is not getattr(user, name, None) for name in ("recv", "buffer"))
     if isinstance(user, mpi.CollectiveOp | shard.CollectiveOp) or user.name in _READ_THEIR_FIRST_OPERAND:
         return position == 0
     return user.name in _READ_THEIR_OPERAND
