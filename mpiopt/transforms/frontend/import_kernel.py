@@ -30,6 +30,7 @@ from mpiopt.transforms.frontend.signature import KERNEL, LOCAL, check_attribute_
 from mpiopt.transforms.general.lower_affine import LowerAffine
 
 HANDLERS = scalar_ops.HANDLERS | tensor_ops.HANDLERS | linalg_ops.HANDLERS | scf_ops.HANDLERS | shard_ops.HANDLERS
+_GRIDS = ("shard.grid", "sdy.mesh")
 
 
 @dataclass(frozen=True)
@@ -42,15 +43,29 @@ class ImportKernel(Pass):
         # Run on a function in a nested pipeline, the pass still needs its callees and its grid.
         module = (root.parent_op() or root) if isinstance(root, func.FuncOp) else root
         symbols = symbols_in(module)
-        functions = [function for function in _kernel_functions(module) if root in (module, function)]
+        is_export, main = _is_export(module), symbols.get("main")
+        entries = [main] if is_export and isinstance(main, func.FuncOp) else _kernel_functions(module)
+        functions = [function for function in entries if root in (module, function)]
         for symbol in symbols.values() if functions else ():
             if any(op.name in ("affine.for", "affine.if") for op in symbol.walk()):
                 LowerAffine().run(symbol)
-        kernels = [_import(function, symbols) for function in functions]
+        kernels = [(_import_export if is_export else _import)(function, symbols) for function in functions]
         for function, kernel in zip(functions, kernels, strict=True):
             Rewriter.insert_op(kernel, InsertPoint.before(function))
         if functions:
             _erase_leftovers(module, functions)
+
+
+def _is_export(module: Operation) -> bool:
+    """Whether this is StableHLO. JAX's export of a function that only returns its arguments has no op of it."""
+    dialects = (op.dialect_name() for op in module.walk())
+    return "mhlo.num_partitions" in module.attributes or not {"stablehlo", "chlo", "sdy"}.isdisjoint(dialects)
+
+
+def _import_export(function: func.FuncOp, symbols: Mapping[str, Operation]) -> core.KernelOp:
+    from mpiopt.transforms.frontend.stablehlo.export import import_export
+
+    return import_export(function, symbols)
 
 
 def _kernel_functions(module: Operation) -> list[func.FuncOp]:
@@ -108,6 +123,6 @@ def _erase_leftovers(module: Operation, imported: Sequence[Operation]) -> None:
             pending += new
         return found
 
-    absorbed = reachable(imported) | {op for op in symbols.values() if isinstance(op, shard.GridOp) or is_private(op)}
+    absorbed = reachable(imported) | {op for op in symbols.values() if op.name in _GRIDS or is_private(op)}
     for op in absorbed - reachable([op for op in members(module) if op not in absorbed]):
         Rewriter.erase_op(op)

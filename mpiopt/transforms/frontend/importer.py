@@ -77,7 +77,7 @@ class Importer:
         self.lifted: dict[Operation, Sequence[SSAValue]] = {}
         """For a loop in the body of an array op: its results at every point."""
         self._handlers, self.functions = handlers, functions
-        self._sizes, self._unnamed = frozenset(map(str, sizes)), unnamed
+        self.sizes, self._unnamed = frozenset(map(str, sizes)), unnamed
         self._values: dict[SSAValue, SSAValue] = {}
         self._calls: dict[Operation, Operation] = {}
         self._budget = limits.INLINED_OPS
@@ -207,7 +207,7 @@ class Importer:
         difference = (first - second).substitute(self.unified)
         if difference == 0 or not self.unproven(equal(difference, 0)):
             return True
-        for name in reversed(self._unnamed) if difference.symbols <= self._sizes else ():
+        for name in reversed(self._unnamed) if difference.symbols <= self.sizes else ():
             match difference.linear_in(name):
                 case (slope, rest) if slope in (1, -1) and not (rest.constant and (slope * rest).offset > 0):
                     value = {name: -slope * rest}
