@@ -9,12 +9,26 @@ from mpiopt.ir.passes import Pass
 
 OPTIONAL = (
     "fuse-producers",
+    "hoist-reciprocals",
     "merge-fetches",
     "fuse-siblings",
+    "block-rows",
+    "tile-time",
     "overlap-communication",
     "select-gemms",
+    "stream-memory",
+    "block-registers",
 )
 """What `-O0` leaves out, and `--disable` can."""
+
+TUNABLE = {
+    "block_bytes": "block-rows",
+    "tile_bytes": "tile-time",
+    "halo_depth": "tile-time",
+    "front_rows": "tile-time",
+    "register_rows": "block-registers",
+}
+"""The options that change only the speed, each with its pass."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,10 @@ class KernelPipeline(Pass):
     auto_shard: bool = False
     blas: bool = False
     disable: tuple[str, ...] = ()
+    explain: bool = False
+    tuning: tuple[str, ...] = ()
+    """Settings of `TUNABLE` options, as `name=value`."""
+    simulated: bool = False
 
     def run(self, root: Operation) -> None:
         for stage in self.passes():
@@ -46,21 +64,33 @@ class KernelPipeline(Pass):
             "normalize-core": {},
             "simplify-core": {},
             "fuse-producers": {},
+            "hoist-reciprocals": {},
             "sharding-propagation": {"auto": self.auto_shard, "replicatable": self.replicatable},
             "shard-partition": {},
             "bind-contract": {"stem": self.stem},
             "merge-fetches": {},
             "fuse-siblings": {},
+            "block-rows": {},
             "assign-buffers": {},
+            "tile-time": {},
             "split-guards": {},
             "convert-shard-to-mpi": {},
             "overlap-communication": {},
             "select-gemms": {},
+            "stream-memory": {},
+            "block-registers": {},
             "assign-workspace": {},
+            **({"charge-points": {}} if self.simulated else {}),
+            **({"describe-kernel": {"blocking": self.opt_level == 0}} if self.explain else {}),
             "convert-tile-to-loops": {"vectorize": self.opt_level > 0},
             "lower-per-rank-code": {"stem": self.stem, "replicatable": self.replicatable},
             "configure-helpers": {"cpu": self.cpu, "blas": self.blas, "blocking": self.opt_level == 0},
             "convert-to-emitc": {"lower_to_cpp": False, "helpers": True},
         }
-        skipped = self.disable if self.opt_level else OPTIONAL
+        for setting in self.tuning:
+            name, _, value = setting.partition("=")
+            if name not in TUNABLE or not (value.isascii() and value.isdigit()) or not 0 < int(value) < 1 << 31:
+                raise CompileError(f"cannot tune '{setting}'", hint=f"give a positive integer for {', '.join(TUNABLE)}")
+            stages[TUNABLE[name]][name] = int(value)
+        skipped = {*(self.disable if self.opt_level else OPTIONAL), *["hoist-reciprocals"] * self.strict_fp}
         return [find_pass(name)(**options) for name, options in stages.items() if name not in skipped]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from xdsl.ir import SSAValue
+
 from mpiopt.analysis.facts import Facts
-from mpiopt.ir.dialects import tile
+from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.index import Condition, maximum, minimum, within
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import replace
@@ -29,21 +31,37 @@ def conditions_in(nest: tile.NestOp, box: Sequence[Range]) -> list[Condition]:
     return [c for span, part in zip(nest.domain, box, strict=True) for c in within(span.index, part.lo, part.hi)]
 
 
-def peel(box: Box, wanted: Mapping[int, Range], name: str, prologue: Prologue, facts: Facts) -> tuple[Box, list[Box]]:
-    """The part of `box` within the ranges `wanted` on some axes, and boxes that cover the rest once."""
-    core, sides = list(box), []
+def peel(
+    nest: tile.NestOp, wanted: Mapping[int, Range], name: str, prologue: Prologue, facts: Facts
+) -> tuple[Box, list[Box]]:
+    """The part of the nest's box within the ranges `wanted` on some axes, and boxes that cover the rest once."""
+    middle, sides = list(nest.box), []
     for axis, target in wanted.items():
-        whole = box[axis]
+        whole, stem = nest.box[axis], f"{name}_{nest.domain[axis].name}"
         lo, hi = whole.lo, whole.hi
         if not facts.ordered(target.lo, lo):
-            lo = prologue.define(f"{name}_lo", facts.simplify(minimum(maximum(lo, target.lo), whole.hi)))
-            sides.append((*core[:axis], Range(whole.lo, lo), *core[axis + 1 :]))
+            lo = prologue.define(f"{stem}_lo", facts.simplify(minimum(maximum(lo, target.lo), whole.hi)))
+            sides.append((*middle[:axis], Range(whole.lo, lo), *middle[axis + 1 :]))
         if not facts.ordered(hi, target.hi):
-            hi = prologue.define(f"{name}_hi", facts.simplify(maximum(minimum(hi, target.hi), lo)))
-            sides.append((*core[:axis], Range(hi, whole.hi), *core[axis + 1 :]))
-        core[axis] = Range(lo, hi)
-    return tuple(core), [side for side in sides if not is_empty(side, facts)]
+            hi = prologue.define(f"{stem}_hi", facts.simplify(maximum(minimum(hi, target.hi), lo)))
+            sides.append((*middle[:axis], Range(hi, whole.hi), *middle[axis + 1 :]))
+        middle[axis] = Range(lo, hi)
+    return tuple(middle), [side for side in sides if not is_empty(side, facts)]
 
 
 def is_empty(box: Sequence[Range], facts: Facts) -> bool:
     return any(facts.ordered(part.hi, part.lo) for part in box)
+
+
+def is_kept(value: SSAValue, buffer: SSAValue, output: core.Output) -> bool:
+    read = value.owner
+    return isinstance(read, core.ReadOp) and read.array is buffer and read.spec.at == output.at and not output.combine
+
+
+def updated_where(nest: tile.NestOp) -> tuple[Condition, ...]:
+    """The conditions outside which the nest writes back what is there."""
+    when = core.yielded(nest.body)[0].owner
+    if len(nest.operands) > 1 or not isinstance(when, core.WhenOp):
+        return ()
+    idle = len(when.results) == 1 and is_kept(core.yielded(when.otherwise)[0], nest.operands[0], nest.spec.outputs[0])
+    return when.spec.conditions if idle else ()

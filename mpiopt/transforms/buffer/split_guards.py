@@ -16,8 +16,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdsl.ir import SSAValue
-
 from mpiopt.analysis.accesses import Limit, extremes, limit_of, narrowed, variables_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core, tile
@@ -25,7 +23,7 @@ from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import ZERO, Condition, maximum, minimum, within
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import replace
-from mpiopt.transforms.buffer.boxes import Box, conditions_in, is_empty, over, peel, with_box
+from mpiopt.transforms.buffer.boxes import Box, conditions_in, is_empty, is_kept, over, peel, updated_where, with_box
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
 from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import Copier, prune, rebuild
@@ -51,20 +49,6 @@ class SplitGuards(KernelPass):
 
 def _guards(nest: tile.NestOp) -> list[Condition]:
     return [condition for op in nest.walk() if isinstance(op, core.WhenOp) for condition in op.spec.conditions]
-
-
-def _is_kept(value: SSAValue, buffer: SSAValue, output: core.Output) -> bool:
-    read = value.owner
-    return isinstance(read, core.ReadOp) and read.array is buffer and read.spec.at == output.at and not output.combine
-
-
-def _updated_where(nest: tile.NestOp) -> tuple[Condition, ...]:
-    """The conditions outside which the nest writes back what is there."""
-    when = core.yielded(nest.body)[0].owner
-    if len(nest.operands) > 1 or not isinstance(when, core.WhenOp):
-        return ()
-    idle = len(when.results) == 1 and _is_kept(core.yielded(when.otherwise)[0], nest.operands[0], nest.spec.outputs[0])
-    return when.spec.conditions if idle else ()
 
 
 def _limits(nest: tile.NestOp) -> Iterator[tuple[int, Limit]]:
@@ -103,7 +87,7 @@ class _Splitter:
                 erase(nest)
                 return
         if steady:
-            inner, edges = peel(nest.box, dict(sorted(steady.items())), "inner", self.prologue, self.facts)
+            inner, edges = peel(nest, dict(sorted(steady.items())), "inner", self.prologue, self.facts)
             builder = Builder.at(self.prologue.symbols, nest)
             self._specialise(builder.insert(over(nest, inner)), steady)
             for edge in edges:
@@ -116,12 +100,13 @@ class _Splitter:
         box = list(nest.box)
         for axis, part in ranges.items():
             lo, hi = map(self.facts.simplify, (maximum(box[axis].lo, part.lo), minimum(box[axis].hi, part.hi)))
-            box[axis] = Range(self.prologue.define("lo", lo), self.prologue.define("hi", hi))
+            name = nest.domain[axis].name
+            box[axis] = Range(self.prologue.define(f"{name}_first", lo), self.prologue.define(f"{name}_end", hi))
         return tuple(box)
 
     def _shrink_to_update(self, nest: tile.NestOp) -> bool:
         """False if nothing is left of the nest."""
-        bounds = narrowed(variables_of(nest), _updated_where(nest))
+        bounds = narrowed(variables_of(nest), updated_where(nest))
         ranges = {a: r for a, s in enumerate(nest.domain) if (r := bounds[s.name]) and r != Range(ZERO, s.extent)}
         nest.spec = with_box(nest.spec, self._within(nest, ranges))
         return self._specialise(nest, ranges) if ranges else True
@@ -132,7 +117,7 @@ class _Splitter:
         facts = self.facts.assuming([*known, *conditions_in(nest, nest.box)])
         rebuild(nest, Copier(Builder.at(self.prologue.symbols, nest), facts))
         writes = zip(core.yielded(nest.body), nest.operands, nest.spec.outputs, strict=True)
-        changes = [write for write in writes if not _is_kept(*write)]
+        changes = [write for write in writes if not is_kept(*write)]
         if not changes or is_empty(nest.box, self.facts):
             erase(nest)
             return False

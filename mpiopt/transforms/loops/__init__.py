@@ -1,3 +1,10 @@
 """Stage 8: from boxes of indices to loops and vectors."""
 
-PASSES = ("select-gemms", "configure-helpers", "convert-tile-to-loops")
+PASSES = (
+    "select-gemms",
+    "describe-kernel",
+    "configure-helpers",
+    "convert-tile-to-loops",
+    "stream-memory",
+    "block-registers",
+)

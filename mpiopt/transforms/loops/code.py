@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import IndexType, StringAttr, i64
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from mpiopt.analysis.facts import Facts
-from mpiopt.ir.dialects import arith, emitc, scf
+from mpiopt.ir.dialects import arith, core, emitc, scf
 from mpiopt.ir.dialects.core.builder import Builder, Op, Symbols
 from mpiopt.ir.index import Atom, Condition, Index, IndexLike, maximum
 from mpiopt.ir.xdsl_private import set_exact_name
@@ -163,6 +163,10 @@ class Code(Builder):
             self.insert(scf.YieldOp())
         self.comment(comment)
         self.statement(scf.ForOp(self.index(lo), self.index(hi), self.index(step), [], body))
+
+    def branch(self, conditions: Sequence[Condition], then: Block, otherwise: Block) -> Sequence[SSAValue]:
+        types = [value.type for value in core.yielded(then)]
+        return self.insert(scf.IfOp(self.holds(conditions), types, Region(then), Region(otherwise))).results
 
     @contextmanager
     def only_if(self, conditions: Sequence[Condition]) -> Iterator[None]:

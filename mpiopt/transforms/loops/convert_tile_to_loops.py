@@ -13,6 +13,7 @@ compiler knows.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import i64
@@ -57,7 +58,7 @@ class ConvertTileToLoops(KernelPass):
         erase(kernel)
 
 
-def _bind_values(code: Code, contract: Contract, arguments: dict[str, SSAValue], wanted: frozenset[str]) -> None:
+def _bind_values(code: Code, contract: Contract, arguments: Mapping[str, SSAValue], wanted: frozenset[str]) -> None:
     for argument in contract.values:
         if argument.name in wanted:
             code.bound[argument.name] = code.converted(code.converted(arguments[argument.name], i64), INDEX)
@@ -79,6 +80,7 @@ class _Entry:
     def __init__(self, kernel: core.KernelOp, contract: Contract, functions: Functions, facts: Facts) -> None:
         self.functions, self.function = functions, entry_function(contract)
         self.function.location = kernel.location
+        self.function.attributes.update(kernel.attributes)
         self.globals: list[Operation] = []
         self.code = code = Code(self.function.body.block, facts)
         code.location = kernel.location
@@ -148,6 +150,8 @@ class _Entry:
                 messages.reduce(op)
             case tile.RelayOp():
                 messages.relay(op)
+            case tile.ChargeOp():
+                code.call("mpiopt_charge", op.spec.value)
             case tile.SettleOp():
                 self._settle(op)
             case core.LetOp():
@@ -181,15 +185,14 @@ class _Entry:
             case tile.AllocOp():
                 kind = array_type(op.result)
                 local = emitc.ArrayType([max(self.messages.elements(kind).offset, 1)], in_memory(kind.element))
-                array = code.variable(local, f"{op.result.name_hint}_data")
-                return [code.converted(array, c_type(kind))]
+                return [code.variable(local, op.result.name_hint)]
             case core.TableOp():
                 table, pointer = table_global(op, self.functions.name("table"), code)
                 self.globals.append(table)
                 return [pointer]
         regions = [Region([self._block(block) for block in region.blocks]) for region in op.regions]
         copy = op.create(
-            operands=[values[operand] for operand in op.operands],
+            operands=[code.converted(values[operand], c_type(operand.type)) for operand in op.operands],
             result_types=[c_type(kind) for kind in op.result_types],
             properties=op.properties,
             regions=regions,

@@ -22,7 +22,7 @@ from mpiopt.ir.record_ops import RecordOp
 from mpiopt.targets.contract import function_with
 from mpiopt.transforms.loops.code import INDEX, Code, helper_type, pointer_to
 from mpiopt.transforms.loops.gemm_loops import emit_gemm
-from mpiopt.transforms.loops.nest_loops import NestLoops
+from mpiopt.transforms.loops.nest_loops import emit_nest
 from mpiopt.transforms.simplify.bodies import constant_of, exact_properties
 
 Sweep = tile.NestOp | tile.GemmOp
@@ -116,7 +116,7 @@ class Functions:
         if isinstance(model, tile.GemmOp):
             emit_gemm(model, code, values)
         else:
-            NestLoops(model, code, values, self.vectorize).emit()
+            emit_nest(model, code, values, self.vectorize)
         code.insert(func.ReturnOp())
         model.erase()
 

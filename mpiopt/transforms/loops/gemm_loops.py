@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 from xdsl.dialects.builtin import bf16, f32, f64
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import tile
@@ -15,7 +15,7 @@ from mpiopt.transforms.loops.addresses import pointer_at
 from mpiopt.transforms.loops.code import Code
 from mpiopt.transforms.loops.nest_loops import leave_if_empty
 
-_KERNELS = {f32: "mpiopt_gemm_f32", f64: "mpiopt_gemm_f64", bf16: "mpiopt_gemm_bf16"}
+_KERNELS: dict[Attribute, str] = {f32: "mpiopt_gemm_f32", f64: "mpiopt_gemm_f64", bf16: "mpiopt_gemm_bf16"}
 
 
 def emit_gemm(op: tile.GemmOp, code: Code, values: dict[SSAValue, SSAValue]) -> None:

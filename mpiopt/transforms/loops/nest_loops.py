@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
 
 from xdsl.ir import Block, Region, SSAValue
 
@@ -11,27 +13,41 @@ from mpiopt.ir.dialects import emitc, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index, below, minimum, select
 from mpiopt.ir.layout import Range
-from mpiopt.transforms.buffer.boxes import conditions_in
+from mpiopt.ir.notation import replace
+from mpiopt.transforms.buffer.boxes import conditions_in, with_box
 from mpiopt.transforms.loops.addresses import Addresses
+from mpiopt.transforms.loops.block_registers import jammed
 from mpiopt.transforms.loops.code import INDEX, Code
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes, touches_of
 from mpiopt.transforms.loops.vectors import Vectors
 
 
-def leave_if_empty(code: Code, box: list[Range]) -> None:
+def leave_if_empty(code: Code, box: Sequence[Range]) -> None:
     """What is worked out in front of a loop may be valid only if the loop runs."""
     unsure = [part for part in dict.fromkeys(box) if not code.facts.proves(below(part.lo, part.hi))]
     if unsure:
-        empty = (
-            code.compare("sge", unsure[0].lo, unsure[0].hi)
-            if unsure[0].lo != 0
-            else code.compare("sle", unsure[0].hi, 0)
-        )
-        for part in unsure[1:]:
-            test = code.compare("sge", part.lo, part.hi) if part.lo != 0 else code.compare("sle", part.hi, 0)
-            empty = code.insert(emitc.LogicalOrOp(empty, test)).result
+        tests = [code.compare("sle", part.hi, part.lo) for part in unsure]
+        empty = reduce(lambda a, b: code.insert(emitc.LogicalOrOp(a, b)).result, tests)
         code.insert(emitc.IfOp(empty, Block([emitc.VerbatimOp("return;")])))
+
+
+def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool) -> None:
+    """The body of the nest's function. With a step, blocks of rows come first and the rows left over after them."""
+    leave_if_empty(code, nest.box)
+    outer, code.facts = code.facts, code.facts.assuming(conditions_in(nest, nest.box))
+    vectorize &= nest.spec.label not in ("clear", "copy")  # the C compiler knows memset and memcpy
+    for axis, (part, step) in enumerate(zip(nest.box, nest.spec.steps, strict=False)):
+        if step > 1 and NestLoops(nest, code, values, vectorize).vectors:
+            rest = code.bind(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
+            blocked = jammed(nest, code.symbols, code.facts)
+            blocked.spec = with_box(blocked.spec, (*nest.box[:axis], Range(part.lo, rest), *nest.box[axis + 1 :]))
+            NestLoops(blocked, code, values, vectorize).emit()
+            blocked.erase()
+            nest.spec = with_box(nest.spec, (*nest.box[:axis], Range(rest, part.hi), *nest.box[axis + 1 :]))
+    nest.spec = replace(nest.spec, steps=())
+    NestLoops(nest, code, values, vectorize).emit()
+    code.facts = outer
 
 
 class NestLoops:
@@ -46,12 +62,9 @@ class NestLoops:
         self.inner = self.schedule.loops[-1].part if nest.domain else None
 
     def emit(self) -> None:
-        leave_if_empty(self.code, list(self.nest.box))
-        outer, self.code.facts = self.code.facts, self.code.facts.assuming(conditions_in(self.nest, self.nest.box))
         self._level(0)
         if self.vectors and self.nest.spec.streams:
             self.code.call("mpiopt_stream_fence")
-        self.code.facts = outer
 
     def _edges(self) -> list[Index]:
         """The values of the inner index at which some access passes between a tile and its halo."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type
@@ -47,10 +47,7 @@ class Scalars:
             case core.LetOp():
                 code.bind(str(op.spec.symbol), self.values[op.operands[0]])
             case core.WhenOp():
-                blocks = [self._branch(region.block) for region in op.regions]
-                return code.insert(
-                    scf.IfOp(code.holds(op.spec.conditions), op.result_types, *map(Region, blocks))
-                ).results
+                return code.branch(op.spec.conditions, self._branch(op.body), self._branch(op.otherwise))
             case tile.PrefetchOp():
                 pass
             case _:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from xdsl.dialects.builtin import f64, i64
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.ir import notation
@@ -23,7 +23,7 @@ from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Touch, is_contiguous, looked_up_axes
 from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, HALVES, VECTORS, VectorOps, has_vector_form, kind_of
 
-STREAMED_BYTES = 16 << 20
+STREAMED_BYTES = 24 << 20
 """A rank's output of this size does not stay in the cache anyway."""
 
 
@@ -203,9 +203,7 @@ class Vectors:
             case core.IndexOp():
                 return [self.ops.helper("vi64", "iota", code.index(op.spec.value))]
             case core.WhenOp():
-                blocks = [self._branch(region.block) for region in op.regions]
-                types = [value.type for value in core.yielded(blocks[0])]
-                return code.insert(scf.IfOp(code.holds(op.spec.conditions), types, *map(Region, blocks))).results
+                return code.branch(op.spec.conditions, self._branch(op.body), self._branch(op.otherwise))
         only_stored = all(use.operation is self.schedule.nest.body.last_op for use in op.results[0].uses)
         return [self.ops.op(op, [self._vector(operand) for operand in op.operands], rounds=not only_stored)]
 
@@ -232,7 +230,7 @@ class Vectors:
     def _access(self, verb: str, touch: Touch) -> tuple[str, list[Argument]]:
         element = array_type(touch.array).element
         count = self.count or (self.lanes if self._is_narrow(element) else None)
-        name = "_".join(filter(None, [VECTORS[element], verb, HALVES.get(element), count and "n"]))
+        name = "_".join(filter(None, [VECTORS[element], verb, HALVES.get(element), "n" if count else None]))
         return name, [count] if count else []
 
     def _load(self, touch: Touch) -> SSAValue:
@@ -249,8 +247,8 @@ class Vectors:
             with code.inside(Block()) as block:
                 self._store(touch, value, verb)
                 code.insert(scf.YieldOp())
-            blocks.append(Region(block))
-        code.insert(scf.IfOp(code.holds([is_large(touch.array)]), [], *blocks))
+            blocks.append(block)
+        code.branch([is_large(touch.array)], *blocks)
 
 
 def is_large(buffer: SSAValue) -> Condition:

@@ -73,7 +73,7 @@ class _Exchange:
         if not interior or not isinstance(user, tile.NestOp):
             block.insert_op_before(wait, user)
             return
-        inner, rim = peel(user.box, interior, "interior", prologue, facts)
+        inner, rim = peel(user, interior, "interior", prologue, facts)
         block.insert_ops_after([wait, *(over(user, box) for box in rim)], user)
         user.spec = with_box(user.spec, inner)
 

@@ -1,3 +1,3 @@
 """Stage 5: fusion, tiling and the order of work."""
 
-PASSES = ("fuse-producers", "fuse-siblings", "merge-fetches")
+PASSES = ("fuse-producers", "fuse-siblings", "merge-fetches", "hoist-reciprocals", "block-rows", "tile-time")

@@ -1,0 +1,65 @@
+"""Keeps memory busy while the processor computes, and the cache free of what will not be read again.
+
+In a loop over blocks of rows, the nest with the most arithmetic prefetches the next block of an input that an earlier
+nest would otherwise wait for. A nest that writes a result which the kernel never reads stores past the cache, if at run
+time the result is large.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from mpiopt.analysis import cost
+from mpiopt.analysis.accesses import Read, reads_of
+from mpiopt.ir import notation
+from mpiopt.ir.dialects import core, scf, tile
+from mpiopt.ir.dialects.core import array_type
+from mpiopt.ir.dialects.core.builder import bound_by
+from mpiopt.ir.index import product
+from mpiopt.transforms.kernel_pass import KernelPass, statements
+
+
+@dataclass(frozen=True)
+class StreamMemory(KernelPass):
+    """Prefetch the next block of rows, and store large results past the cache."""
+
+    name = "stream-memory"
+
+    def rewrite(self, kernel: core.KernelOp) -> None:
+        for op in statements(kernel.body):
+            if isinstance(op, scf.ForOp):
+                _prefetch_next_block(op)
+            elif (
+                isinstance(op, tile.NestOp)
+                and op.domain
+                and _is_final(op.operands[0])
+                and not op.spec.outputs[0].combine
+            ):
+                op.spec = notation.replace(op.spec, streams=True)
+
+
+def _is_final(buffer: SSAValue) -> bool:
+    return isinstance(buffer.owner, tile.OutputOp) and all(
+        isinstance(use.operation, tile.NestOp) for use in buffer.uses
+    )
+
+
+def _prefetch_next_block(loop: scf.ForOp) -> None:
+    ops = list(loop.body.block.ops)
+    varying = {str(symbol) for op in ops for symbol in bound_by(op)}
+    nests = [op for op in ops if isinstance(op, tile.NestOp)]
+    written = {buffer for op in ops for buffer in op.operands}
+    readers: dict[SSAValue, dict[tile.NestOp, Read]] = defaultdict(dict)
+    for nest in nests:
+        rows = {span.index for span in nest.domain if span.part and span.part.lo.name in varying}
+        for read in reads_of(nest):
+            is_input = read.array not in written and not array_type(read.array).geometry.fetched
+            if is_input and len(read.at) > 1 and read.at[0] in rows and read.op.parent is nest.body:
+                readers[read.array][nest] = read
+    for array, reads in readers.items():
+        if len(reads) > 1:
+            nest = max(list(reads)[1:], key=cost.work)
+            read, rows_of = reads[nest], {span.index: part for span, part in zip(nest.domain, nest.box, strict=True)}
+            block = rows_of[read.at[0]].length * product(held.length for held in array_type(array).held[1:])
+            nest.body.insert_op_before(tile.PrefetchOp(tile.Lookahead(read.at, block), [array]), read.op)

@@ -1,0 +1,219 @@
+"""Runs a chain of ops a few rows at a time, across its collectives, so that the rows stay in the cache.
+
+    %top = compute [i < M, j] max; %top = combine; %e, %sum = compute [i < M, j]; %sum = combine; %y = compute [i < M, j]
+
+becomes
+
+    %y = blocks (rows lo to hi of M) { the same five ops for lo <= i < hi; yield %y }
+
+The input is read from memory once, and what only the chain uses shrinks to one block: attention never stores its
+scores. Blocks nest, so a chain over batch, head and query is cut along each in turn.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Block, Operation, SSAValue
+
+from mpiopt.analysis import cost
+from mpiopt.analysis.accesses import reads_of, sibling_in
+from mpiopt.ir.dialects import core
+from mpiopt.ir.dialects.core import array_type
+from mpiopt.ir.dialects.core.builder import Builder, bound_by
+from mpiopt.ir.index import ONE, Index, clamp, maximum, minimum, product, total
+from mpiopt.ir.layout import Range
+from mpiopt.ir.notation import replace
+from mpiopt.ir.record_ops import Nothing
+from mpiopt.ir.xdsl_private import set_type
+from mpiopt.transforms.kernel_pass import KernelPass, blocks
+from mpiopt.transforms.prologue import Prologue
+
+LONGEST_CHAIN = 64
+"""In statements looked at."""
+PACKED_BYTES_A_ROW = 8192
+"""A product repacks its other operand for each block, so the block gets a row for every so many bytes of that."""
+FEWEST_PRODUCT_ROWS, MOST_PRODUCT_ROWS = 96, 1024
+
+
+@dataclass(frozen=True)
+class BlockRows(KernelPass):
+    """Run chains of row-wise ops and their collectives by blocks of rows that stay in the cache."""
+
+    name = "block-rows"
+
+    block_bytes: int = 1 << 20
+    """What the rows of one block may take up."""
+
+    def rewrite(self, kernel: core.KernelOp) -> None:
+        prologue = Prologue(kernel)
+        for block in list(blocks(kernel.body)):
+            self._block_chains(block, prologue)
+
+    def _block_chains(self, block: Block, prologue: Prologue) -> None:
+        op = block.first_op
+        while op is not None:
+            chain = _Chain.starting_at(op)
+            if chain and chain.pays(self.block_bytes):
+                op = chain.wrap(chain.rows_that_fit(self.block_bytes, prologue), prologue)
+                self._block_chains(op.body, prologue)
+            op = op.next_op
+
+
+@dataclass(frozen=True)
+class _Touch:
+    """One access of a member. `within_row` are the other axes that it runs along, in full, for one row."""
+
+    op: Operation
+    array: SSAValue
+    row_axis: int | None
+    within_row: list[int]
+
+
+@dataclass
+class _Chain:
+    span: core.Span
+    indices: dict[Operation, Index | None] = field(default_factory=dict)
+    """The members, each with its row index; a combine has none."""
+    axes: dict[SSAValue, int] = field(default_factory=dict)
+    """The row axis of every array that the members make."""
+    bystanders: list[Operation] = field(default_factory=list)
+
+    @staticmethod
+    def starting_at(first: Operation) -> _Chain | None:
+        if not isinstance(first, core.ComputeOp):
+            return None
+        spans = {span.index: span for span in first.domain if span.part is None and span.extent != 1}
+        span = next((spans[index] for index in first.spec.outputs[0].at if index in spans), None)
+        if span is None or (span.split and span.split.width):
+            return None
+        chain, waiting = _Chain(span), list[Operation]()
+        if not chain._join(first, span.index):
+            return None
+        op = first.next_op
+        while op and op.next_op and len(chain.indices) + len(waiting) < LONGEST_CHAIN and not bound_by(op):
+            if not any(value in chain.axes for inner in op.walk() for value in inner.operands):
+                waiting.append(op)
+            elif chain._extend(op):
+                chain.bystanders = list(waiting)
+            else:
+                break
+            op = op.next_op
+        return chain
+
+    def _extend(self, op: Operation) -> bool:
+        if isinstance(op, core.CombineOp):
+            across = self.span.split and set(self.span.split.grid) & set(op.spec.grid)
+            if op.spec.exclusive or across or op.result.type != op.operands[0].type:
+                return False
+            self.indices[op], self.axes[op.result] = None, self.axes[op.operands[0]]
+            return True
+        if not isinstance(op, core.ComputeOp):
+            return False
+        rows = {read.at[self.axes[read.array]] for read in reads_of(op) if read.array in self.axes}
+        return len(rows) == 1 and self._join(op, *rows)
+
+    def _join(self, op: core.ComputeOp, index: Index) -> bool:
+        if replace(self.span, index=index) not in op.domain:
+            return False
+        axes = {}
+        for result, output in zip(op.results, op.spec.outputs, strict=True):
+            if output.at.count(index) != 1 or array_type(result).shape[output.at.index(index)] != self.span.extent:
+                return False
+            axes[result] = output.at.index(index)
+        self.indices[op] = index
+        self.axes |= axes
+        return True
+
+    def _touches(self) -> Iterator[_Touch]:
+        for op, row in self.indices.items():
+            if isinstance(op, core.ComputeOp):
+                cut = {span.index for span in op.domain if span.part or span.extent == 1}
+                written = ((result, output.at) for result, output in zip(op.results, op.spec.outputs, strict=True))
+                for array, at in (*written, *((read.array, read.at) for read in reads_of(op))):
+                    axes = [axis for axis, index in enumerate(at) if index not in cut and index.constant is None]
+                    row_axis = at.index(row) if row in at else None
+                    yield _Touch(op, array, row_axis, [axis for axis in axes if axis != row_axis])
+
+    def pays(self, block_bytes: int) -> bool:
+        """Whether more than a block of long, contiguous rows is gone through twice."""
+        sweeps = defaultdict(list)
+        for touch in self._touches():
+            if touch.row_axis is not None and touch.within_row and touch.row_axis < touch.within_row[-1]:
+                sweeps[touch.array].append(touch)
+        reused = [touches[0] for touches in sweeps.values() if len({touch.op for touch in touches}) > 1]
+        lengths = [cost.nominal_volume(array_type(t.array).shape[axis] for axis in t.within_row) for t in reused]
+        row = sum(n * cost.element_bytes(array_type(t.array).element) for n, t in zip(lengths, reused, strict=True))
+        return row > 0 and 2 * row * cost.nominal_extent(self.span.extent) > block_bytes
+
+    def rows_that_fit(self, block_bytes: int, prologue: Prologue) -> Index:
+        in_row: dict[SSAValue, Index] = {}
+        packed = []
+        for touch in self._touches():
+            kind = array_type(touch.array)
+            lengths = (prologue.owned(kind.layout[axis], kind.shape[axis]).length for axis in touch.within_row)
+            size = product(lengths) * cost.element_bytes(kind.element)
+            if touch.row_axis is not None:
+                in_row[touch.array] = size
+            elif cost.is_contraction(touch.op):
+                packed.append(size)
+        rows = maximum(Index.of(block_bytes) // maximum(total(in_row.values()), 1), 1)
+        if packed:
+            floor = min(FEWEST_PRODUCT_ROWS, max(block_bytes // PACKED_BYTES_A_ROW, 1))
+            rows = maximum(rows, clamp(maximum(*packed) // PACKED_BYTES_A_ROW, floor, MOST_PRODUCT_ROWS))
+        count = prologue.owned(self.span.split, self.span.extent).length
+        return prologue.facts().simplify(minimum(rows, maximum(count, 1)))
+
+    def wrap(self, rows: Index, prologue: Prologue) -> core.BlocksOp:
+        members = list(self.indices)
+        builder = Builder.at(prologue.symbols, members[0])
+        for op in self.bystanders:
+            builder.insert(builder.block.detach_op(op))
+        size = prologue.define("block_rows", rows)
+        if any(isinstance(op, core.CombineOp) for op in members) and size.constant is None:
+            agreed = builder.insert(core.AgreeOp(Nothing(), [builder.index(size)], [IndexType()])).result
+            size = builder.let(agreed, Range(ONE, size + 1), prologue.symbols.fresh("common_rows"))
+        stripe = core.Stripe(self.span, size, prologue.symbols.fresh("row_lo"), prologue.symbols.fresh("row_hi"))
+        escaping = [
+            a for a in self.axes if any(sibling_in(builder.block, u.operation) not in self.indices for u in a.uses)
+        ]
+        wrapper = builder.insert(
+            core.BlocksOp(core.Striping((stripe,)), types=[a.type for a in escaping], blocks=[Block()])
+        )
+        for op in members:
+            wrapper.body.add_op(builder.block.detach_op(op))
+        for array, result in zip(escaping, wrapper.results, strict=True):
+            array.replace_uses_with_if(result, lambda use: not wrapper.is_ancestor(use.operation))
+        with builder.inside(wrapper.body):
+            builder.yield_([_computed_in_place(array, builder, self) for array in escaping])
+        self._restrict(Range(stripe.lo, stripe.hi))
+        return wrapper
+
+    def _restrict(self, part: Range) -> None:
+        for op, index in self.indices.items():
+            if isinstance(op, core.ComputeOp):
+                op.spec = replace(
+                    op.spec, domain=tuple(replace(s, part=part) if s.index == index else s for s in op.domain)
+                )
+        for array, axis in self.axes.items():
+            kind = array_type(array)
+            parts = kind.geometry.part or (None,) * len(kind.shape)
+            set_type(array, kind.having(part=(*parts[:axis], part, *parts[axis + 1 :])))
+
+
+def _computed_in_place(array: SSAValue, builder: Builder, chain: _Chain) -> SSAValue:
+    """A yielded piece is written straight into the whole array, which a collective cannot do. So its result is copied."""
+    kind = array_type(array)
+    if isinstance(array.owner, core.ComputeOp) and not any(isinstance(u.operation, core.CombineOp) for u in array.uses):
+        return array
+    point = builder.symbols.indices(len(kind.shape))
+    domain = tuple(map(core.Span, point, kind.shape, kind.layout, kind.geometry.part or (None,) * len(point)))
+    with builder.inside(Block()) as body:
+        builder.yield_([builder.read(array, point)])
+    copy = builder.insert(core.ComputeOp(core.MapReduce(domain, (core.Output(point),)), types=[kind], blocks=[body]))
+    copy.result.name_hint = array.name_hint
+    chain.indices[copy], chain.axes[copy.result] = point[chain.axes[array]], chain.axes[array]
+    return copy.result

@@ -1,0 +1,53 @@
+"""Divides once for a whole row.
+
+    compute [i, j] { read %e[i, j] / read %sum[i] }
+
+becomes
+
+    compute [i, j] { read %e[i, j] * (1.0 / read %sum[i]) }
+
+This changes the last bit, so `--strict-fp` turns it off. It is done before guards are split, so that an element is
+computed the same way wherever it lies.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import f32, f64
+from xdsl.ir import SSAValue
+
+from mpiopt.ir.dialects import core
+from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by
+from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
+from mpiopt.transforms.prologue import symbols_of
+from mpiopt.transforms.simplify.bodies import constant_of
+
+
+@dataclass(frozen=True)
+class HoistReciprocals(KernelPass):
+    """Multiply by the reciprocal of a divisor that the last index does not change."""
+
+    name = "hoist-reciprocals"
+
+    def rewrite(self, kernel: core.KernelOp) -> None:
+        symbols = Symbols.of(kernel)
+        for op in statements(kernel.body):
+            if isinstance(op, core.ComputeOp) and len(op.domain) > 1:
+                _hoist(op, symbols)
+
+
+def _hoist(op: core.ComputeOp, symbols: Symbols) -> None:
+    moving_symbols, moving = {op.domain[-1].name}, set[SSAValue]()
+    for inner in list(op.body.ops):
+        parts = list(inner.walk())
+        if not any(symbols_of(part) & moving_symbols or moving.intersection(part.operands) for part in parts):
+            continue
+        moving_symbols.update(map(str, bound_by(inner)))
+        moving.update(inner.results)
+        if inner.name == "arith.divf" and inner.results[0].type in (f32, f64):
+            dividend, divisor = inner.operands
+            if divisor not in moving and constant_of(divisor) is None:
+                builder = Builder.at(symbols, inner)
+                reciprocal = builder.arith("divf", builder.constant(1, divisor.type), divisor)
+                reciprocal.name_hint = "reciprocal"
+                moving.add(product := builder.arith("mulf", dividend, reciprocal))
+                replace_op(inner, [product])
