@@ -30,7 +30,7 @@ class OptOptions(SharedOptions, KernelOptions):
     emit: Literal["mlir", "c", "c++"]
     header: str | None
     manifest: str | None
-    explain: Literal["text", "json"] | None
+    explain: Literal["text", "json", "html"] | None
     mlir_print_op_generic: bool
     mlir_print_debuginfo: bool
     mlir_print_ir_before_all: bool
@@ -50,8 +50,8 @@ class OptOptions(SharedOptions, KernelOptions):
 @click.option("--manifest", metavar="FILE", help="Also write the kernel's manifest, in JSON.")
 @click.option(
     "--explain",
-    type=click.Choice(["text", "json"]),
-    metavar="[=text|json]",
+    type=click.Choice(["text", "json", "html"]),
+    metavar="[=text|json|html]",
     help="Report layouts, communication and memory.",
 )
 @click.option(

@@ -69,7 +69,7 @@ def _kernel_outputs(module: ModuleOp, options: OptOptions) -> Iterator[Output]:
         from mpiopt.targets.explain import explain
 
         stdout_taken = any(path and is_stdout(path) for path in (options.output, options.header, options.manifest))
-        yield Output(STDERR if stdout_taken else STDOUT, explain(module, options.explain))
+        yield Output(STDERR if stdout_taken else STDOUT, explain(module, options.explain, options.input))
 
 
 def _check_destinations(options: OptOptions) -> None:
@@ -110,7 +110,7 @@ def _choose_steps(options: OptOptions) -> Sequence[Step]:
             raise PipelineError(
                 f"{idle[0]} needs the kernel pipeline: give --emit=c and no passes, or --kernel-pipeline"
             )
-    fields = dict(settings.values())
+    fields = dict(settings.values()) | ({"explain": True} if options.explain else {})
     return [type(step)(**(vars(step) | fields)) if _is_kernel_pipeline(step) else step for step in steps]
 
 
