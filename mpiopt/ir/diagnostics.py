@@ -80,9 +80,9 @@ def suggestion(word: str, known: Iterable[str] | Mapping[str, str]) -> str:
 _warnings: ContextVar[list[Diagnostic] | None] = ContextVar("warnings", default=None)
 
 
-def warn(message: str, where: Where = None, *, hint: str = "") -> None:
+def warn(message: str, where: Where = None, *, hint: str = "", notes: Sequence[Diagnostic] = ()) -> None:
     """Report something that compiles but that the user should know of."""
-    warning = Diagnostic("warning", message, position_of(where), (note(hint),) if hint else ())
+    warning = Diagnostic("warning", message, position_of(where), (*notes, *[note(hint)] * bool(hint)))
     if (collected := _warnings.get()) is not None and warning not in collected:
         collected.append(warning)
 

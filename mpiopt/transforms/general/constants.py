@@ -20,6 +20,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from mpiopt.ir.dense import Scalar, is_splat
 from mpiopt.ir.floats import float_attr_from_bits, float_from_bits, float_to_bits
+from mpiopt.ir.integers import signed, unsigned
 from mpiopt.transforms.general.folder import constant_of
 
 Number = int | float
@@ -42,15 +43,6 @@ def scalar_type(type: Attribute) -> Scalar | None:
 def width(type: Attribute) -> int:
     element = get_element_type_or_self(type)
     return element.bitwidth if isinstance(element, IntegerType | AnyFloat) else 64
-
-
-def signed(value: int, bits: int) -> int:
-    half = 1 << (bits - 1)
-    return (value + half) % (1 << bits) - half
-
-
-def unsigned(value: int, bits: int) -> int:
-    return value % (1 << bits)
 
 
 def elements(value: SSAValue) -> Sequence[Number] | None:

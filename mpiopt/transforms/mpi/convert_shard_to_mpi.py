@@ -20,6 +20,7 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import SymbolRefAttr, TensorType, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
+from mpiopt.analysis.calls import reached_from
 from mpiopt.ir.diagnostics import CompileError, warn
 from mpiopt.ir.dialects import bufferization, func, mpi, shard
 from mpiopt.ir.dialects._common import element_of
@@ -28,7 +29,7 @@ from mpiopt.ir.symbols import references
 from mpiopt.transforms.mpi.explicit import messages
 from mpiopt.transforms.mpi.explicit.code import Code, Index, buffer_type, erase, replace
 from mpiopt.transforms.mpi.explicit.collectives import Collective
-from mpiopt.transforms.mpi.explicit.functions import free_if_local, functions, reached_from
+from mpiopt.transforms.mpi.explicit.functions import free_if_local, functions
 from mpiopt.transforms.mpi.explicit.grid import KERNEL_GRID, Grid, kernel_grid, neighbour
 from mpiopt.transforms.mpi.explicit.shardings import pass_shardings_as_tables, shard_shape, sharding_of
 

@@ -32,6 +32,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from mpiopt.analysis.calls import callee_of, reached_from
 from mpiopt.ir import index as symbolic
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import arith, emitc, func, mpi, mpix, shard
@@ -42,7 +43,7 @@ from mpiopt.targets.contract import entry_function, workspace_function
 from mpiopt.targets.cpp import c_string
 from mpiopt.transforms.frontend.signature import KERNEL, LOCAL
 from mpiopt.transforms.mpi.explicit.code import INDEX, Code, Index, buffer_type, replace
-from mpiopt.transforms.mpi.explicit.functions import WORLD, callee_of, end_of_life, functions, given_world, reached_from
+from mpiopt.transforms.mpi.explicit.functions import WORLD, end_of_life, functions, given_world
 from mpiopt.transforms.mpi.explicit.grid import KERNEL_GRID
 from mpiopt.transforms.mpi.explicit.tiles import LocalKernel, read_local_kernel
 

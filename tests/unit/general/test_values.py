@@ -10,11 +10,12 @@ import pytest
 from support.llvm import lower_with_llvm, needs_llvm
 
 from mpiopt.ir.dialects import arith, func
+from mpiopt.ir.integers import INTEGER_RULES
 from mpiopt.ir.parser import parse_module
 from mpiopt.ir.pass_manager import run_passes
 from mpiopt.ir.pipeline_parser import parse_pipeline
 from mpiopt.transforms import find_pass
-from mpiopt.transforms.general.arithmetic import FLOAT_RULES, INTEGER_RULES
+from mpiopt.transforms.general.arithmetic import FLOAT_RULES
 from mpiopt.transforms.general.constants import elements, scalar_type, to_bits
 
 pytestmark = needs_llvm

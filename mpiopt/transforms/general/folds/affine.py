@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineConstantExpr, AffineDimExpr, AffineExpr, AffineSymExpr
 from xdsl.ir.affine import AffineBinaryOpKind as Kind
 
-from mpiopt.transforms.general.constants import signed
+from mpiopt.ir.integers import signed
 from mpiopt.transforms.general.folder import Folder, FoldTable, Outcome, integer_of
 
 _OPERATORS: dict[Kind, Callable[[int, int], int]] = {

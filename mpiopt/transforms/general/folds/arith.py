@@ -8,14 +8,9 @@ from xdsl.ir import Operation
 from xdsl.traits import Commutative
 
 from mpiopt.ir.dialects import arith
-from mpiopt.transforms.general.arithmetic import (
-    CAST_RULES,
-    FLOAT_RULES,
-    INTEGER_RULES,
-    compare_floats,
-    compare_integers,
-)
-from mpiopt.transforms.general.constants import Number, elements, make_constant, scalar_type, signed, splat_value, width
+from mpiopt.ir.integers import INTEGER_RULES, compare_integers, signed
+from mpiopt.transforms.general.arithmetic import CAST_RULES, FLOAT_RULES, compare_floats
+from mpiopt.transforms.general.constants import Number, elements, make_constant, scalar_type, splat_value, width
 from mpiopt.transforms.general.folder import IN_PLACE, Fold, Folder, FoldTable, Outcome, constant_of, producer
 
 # x op NEUTRAL = x

@@ -1,7 +1,8 @@
 """Folds of `cf`. `canonicalize` then removes the blocks that nothing reaches."""
 
 from mpiopt.ir.dialects import cf
-from mpiopt.transforms.general.constants import signed, width
+from mpiopt.ir.integers import signed
+from mpiopt.transforms.general.constants import width
 from mpiopt.transforms.general.folder import Folder, FoldTable, Outcome, integer_of
 
 

@@ -2,7 +2,7 @@
 
 from xdsl.ir import Operation
 
-from mpiopt.transforms.general.arithmetic import INTEGER_RULES
+from mpiopt.ir.integers import INTEGER_RULES
 from mpiopt.transforms.general.folder import Folder, FoldTable, Outcome
 from mpiopt.transforms.general.folds.arith import evaluate
 

@@ -1,13 +1,13 @@
 """Facts about the functions of a module and the buffers that pass through them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from mpiopt.analysis.calls import callee_of
 from mpiopt.ir.dialects import func, mpi
-from mpiopt.ir.symbols import lookup
 from mpiopt.transforms.mpi.explicit.code import Code, ancestor_in
 
 WORLD = "mpiopt.world"
@@ -23,22 +23,6 @@ def given_world(op: Operation | None) -> SSAValue | None:
 
 def functions(root: Operation) -> list[func.FuncOp]:
     return [op for op in root.walk() if isinstance(op, func.FuncOp)]
-
-
-def callee_of(op: Operation) -> func.FuncOp | None:
-    callee = lookup(op, op.callee.root_reference.data) if isinstance(op, func.CallOp) else None
-    return callee if isinstance(callee, func.FuncOp) else None
-
-
-def reached_from(start: Operation) -> Iterator[Operation]:
-    """The ops in `start` and in the functions that it calls, however indirectly."""
-    pending, seen = [start], {start}
-    while pending:
-        for op in pending.pop().walk():
-            yield op
-            if (callee := callee_of(op)) and callee not in seen:
-                seen.add(callee)
-                pending.append(callee)
 
 
 def retype(function: func.FuncOp, convert: Callable[[Attribute], list[Attribute]]) -> None:

@@ -7,11 +7,12 @@ from typing import TypeVar, cast
 from xdsl.dialects.builtin import DenseArrayBase, DictionaryAttr, IntegerAttr, SymbolRefAttr, i16, i32
 from xdsl.ir import Operation, SSAValue
 
+from mpiopt.analysis.calls import reached_from
 from mpiopt.ir.diagnostics import CompileError, note
 from mpiopt.ir.dialects import dlti, mpi, mpix, shard
 from mpiopt.ir.symbols import lookup, members
 from mpiopt.transforms.mpi.explicit.code import Code, Index
-from mpiopt.transforms.mpi.explicit.functions import given_world, reached_from
+from mpiopt.transforms.mpi.explicit.functions import given_world
 
 Axes = tuple[int, ...]
 

@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from mpiopt.analysis.calls import callee_of, reached_from
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core, func, linalg, mpi, mpix, shard
 from mpiopt.ir.dialects._common import shape_of
@@ -27,7 +28,6 @@ from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.targets.contract import Contract, make_contract
 from mpiopt.transforms.frontend.kernel import Port, Signature
 from mpiopt.transforms.frontend.signature import read_signature
-from mpiopt.transforms.mpi.explicit.functions import callee_of, reached_from
 from mpiopt.transforms.mpi.explicit.grid import kernel_grid
 
 SPLIT = "mpiopt.split"
