@@ -4,7 +4,7 @@
 
 runs as
 
-    for i step 4, for j: load rows i - 1 to i + 4 of %a, store rows i to i + 3 of %b
+    for i step 2, for j: load rows i - 1 to i + 2 of %a, store rows i and i + 1 of %b
 
 and then the rows that are left over, one at a time. The pass chooses the index; the nest's function holds both loops.
 """
@@ -33,7 +33,7 @@ class BlockRegisters(KernelPass):
 
     name = "block-registers"
 
-    register_rows: int = 4
+    register_rows: int = 2
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for nest in statements(kernel.body):
@@ -48,7 +48,7 @@ class BlockRegisters(KernelPass):
             shifts = ({span.name: span.index + row} for row in range(rows))
             loaded = {(array, notation.substitute(at, shift)) for shift in shifts for array, at in accesses}
             fits = len(loaded) + rows * len(nest.operands) <= MOST_ROW_POINTERS and rows * cost.work(nest) <= 128
-            if fits and len(loaded) <= 0.8 * rows * len(accesses) and cost.nominal_extent(span.extent) >= 4 * rows:
+            if fits and len(loaded) <= 0.9 * rows * len(accesses) and cost.nominal_extent(span.extent) >= 4 * rows:
                 nest.spec = notation.replace(nest.spec, steps=tuple(rows if s is span else 1 for s in nest.domain))
                 return
 

@@ -37,8 +37,7 @@ class Vectors:
         held = {*self.varying, *(value for _, _, value in scalars.writes)}
         self.ops = VectorOps(self.code, wide=any(value.type in (f64, i64, INDEX) for value in held))
         self.vectors: dict[SSAValue, SSAValue] = {}
-        self.splats: dict[SSAValue, SSAValue] = {}
-        self.outside = self.code.block
+        self.aligned = False
         self.count: Index | None = None
         """How many lanes are in use, in the loop over the ragged ends."""
 
@@ -94,7 +93,7 @@ class Vectors:
     # The loops
 
     def inner_loop(self, part: Range) -> None:
-        code, name, self.outside = self.code, self.span.name, self.code.block
+        code, name = self.code, self.span.name
         macro = f"MPIOPT_LANES{64 if self.ops.wide else 32}"
         code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
         self.lanes = Index.symbol(macro)
@@ -105,11 +104,12 @@ class Vectors:
             and self.scalars.accumulates(output)
             and (start := self._identity(output.combine, value.type))
         }
+        code.facts = code.facts.assuming([Condition(self.lanes - 1)])
         head = self._aligned_start(part)
-        code.facts = code.facts.assuming([Condition(self.lanes - 1), Condition(part.hi - head)])
+        code.facts = code.facts.assuming([Condition(part.hi - head)])
         tail = code.bind(f"{name}_tail", code.index(part.hi - (part.hi - head) % self.lanes))
         with code.loop(name, head, tail, self.lanes):
-            self._point(totals, streams=self.schedule.nest.spec.streams and head != part.lo)
+            self._point(totals, streams=self.schedule.nest.spec.streams and self.aligned)
         if head == part.lo:
             with code.only_if([Condition(part.hi - tail - 1)]):
                 code.bound[name] = code.bound[str(tail)]
@@ -126,17 +126,24 @@ class Vectors:
         return 2 if cost.work(self.schedule.nest) <= 4 else 1
 
     def _aligned_start(self, part: Range) -> Index:
-        """A float sum is not aligned: its bits would then depend on an address, and replicas could disagree."""
+        """Where the first array written reaches a vector boundary.
+
+        A float sum goes by the index instead: its bits must not depend on an address, or replicas could disagree.
+        """
         code, writes = self.code, self.scalars.writes
         stored = [Touch(buffer, output.at) for buffer, output, _ in writes if not self.scalars.accumulates(output)]
-        if not stored or any(self.scalars.accumulates(o) and o.combine in ("addf", "mulf") for _, o, _ in writes):
+        sums = any(self.scalars.accumulates(output) and output.combine in ("addf", "mulf") for _, output, _ in writes)
+        if stored and not sums and not any(self.scalars.in_range(buffer, output) for buffer, output, _ in writes):
+            code.bound[self.span.name] = code.index(part.lo)
+            size = cost.element_bytes(array_type(stored[0].array).element)
+            code.bound["$gap"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
+            self.aligned = True
+            gap = Index.symbol("$gap")
+        elif part.lo == 0 or self.span.split:
             return part.lo
-        if any(self.scalars.in_range(buffer, output) for buffer, output, _ in writes):
-            return part.lo
-        code.bound[self.span.name] = code.index(part.lo)
-        size = cost.element_bytes(array_type(stored[0].array).element)
-        code.bound["gap"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
-        return code.bind(f"{self.span.name}_head", code.index(minimum(part.lo + Index.symbol("gap"), part.hi)))
+        else:
+            gap = -part.lo % self.lanes
+        return code.bind(f"{self.span.name}_head", code.index(minimum(part.lo + gap, part.hi)))
 
     def _ragged(self, count: Index, totals: dict[int, list[SSAValue]]) -> None:
         self.count = self.code.bind("lanes", self.code.index(count))

@@ -45,7 +45,7 @@ class BlockRows(KernelPass):
 
     name = "block-rows"
 
-    block_bytes: int = 1 << 20
+    block_bytes: int = 640 << 10
     """What the rows of one block may take up."""
 
     def rewrite(self, kernel: core.KernelOp) -> None:
