@@ -102,6 +102,10 @@ class Code(Builder):
         self.bound[symbol] = named(value, symbol)
         return Index.symbol(symbol)
 
+    def name(self, hint: str, value: SSAValue) -> Index:
+        """A symbol of the loops' own. The prime keeps it apart from the kernel's, whatever those are called."""
+        return self.bind(f"{hint}'", named(value, hint))
+
     def converted(self, value: SSAValue, kind: Attribute) -> SSAValue:
         """The same integer or pointer, with another of the types that C takes for it."""
         if value.type == kind:

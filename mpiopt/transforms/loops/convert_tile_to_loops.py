@@ -102,6 +102,7 @@ class _Entry:
         for dimension, ranks in enumerate(contract.grid):
             if ranks is not None:
                 code.call("mpiopt_require_ranks", self.context, dimension, ranks)
+        self.messages.make_subgrids(kernel)
         self._lower(kernel.body)
         code.insert(func.ReturnOp())
 
@@ -118,6 +119,8 @@ class _Entry:
                 text = f"plan the {op.spec.cause}"
             case tile.ConnectOp() if isinstance(plan := op.operands[0].owner, tile.PlanOp):
                 text = plan.spec.cause
+            case tile.RingOp() if not isinstance(op.prev_op, tile.RingOp):
+                text = f"pass the {'sums' if op.spec.sums else 'tiles'} round a ring"
             case tile.NestOp() | tile.GemmOp():
                 text = ""
             case _:
@@ -148,6 +151,12 @@ class _Entry:
                 code.call(f"mpiopt_{op.name.removeprefix('tile.')}", values[op.operands[0]])
             case tile.ReduceOp():
                 messages.reduce(op)
+            case tile.AllreduceOp():
+                messages.allreduce(op)
+            case tile.PollOp():
+                messages.poll(op)
+            case tile.FinishOp():
+                messages.finish(op)
             case tile.RelayOp():
                 messages.relay(op)
             case tile.ChargeOp():
@@ -174,6 +183,14 @@ class _Entry:
             case core.AgreeOp():
                 agreed = code.value("mpiopt_agree", i64, self.context, values[op.operands[0]], pure=False)
                 return [code.converted(agreed, op.result.type)]
+            case tile.StripOp():
+                return [code.value("mpiopt_poll_every", INDEX, op.spec.points, op.spec.multiple)]
+            case tile.RingOp():
+                return [self.messages.ring(op)]
+            case tile.TurnOp():
+                return self.messages.turn(op)
+            case tile.PassOp():
+                return [self.messages.pass_on(op)]
             case tile.OutputOp():
                 return [code.converted(self.arguments[op.spec.name], c_type(op.result.type))]
             case tile.ReserveOp():

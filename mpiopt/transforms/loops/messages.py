@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import count, islice
 
 from xdsl.dialects.builtin import AnyFloat, i1, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.ir.dialects import core, emitc, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
-from mpiopt.ir.index import Index, maximum, product
+from mpiopt.ir.index import ZERO, Index, maximum, product, total
 from mpiopt.ir.layout import Reach, Split
-from mpiopt.transforms.loops.code import INDEX, Argument, Code, helper_type, named
+from mpiopt.ir.record_ops import RecordOp
+from mpiopt.transforms.loops.code import INDEX, Argument, Code, helper_type, named, pointer_to
 
 _SPLIT, _REACH = emitc.OpaqueType("mpiopt_split"), emitc.OpaqueType("mpiopt_reach")
 _ROUTES = {"allgather": "MPIOPT_ALLGATHER", "all-to-all": "MPIOPT_ALLTOALL"}
@@ -34,6 +35,13 @@ class Messages:
         self.code, self.context, self.values = code, context, values
         self.slots: Iterator[int] = count()
         self.splits: dict[tuple[Split, Index], SSAValue] = {}
+        self.requests: dict[SSAValue, int] = {}
+        """The slot of each reduction that has been started."""
+        self.bundles: dict[Operation, SSAValue] = {}
+
+    def slot(self, how_many: int = 1) -> int:
+        """The first of so many consecutive slots in the helpers' cache."""
+        return min(islice(self.slots, how_many))
 
     def length(self, extent: Index) -> Index:
         return self.code.facts.simplify(maximum(extent, 0))
@@ -102,9 +110,10 @@ class Messages:
         return code.value("mpiopt_mapped", _REACH, split, *over, reach.scale, reach.below, reach.above, divisor)
 
     def plan(self, op: tile.PlanOp) -> None:
-        code, route = self.code, _ROUTES.get(op.spec.cause, "MPIOPT_NEIGHBOURS")
+        code = self.code
+        route = "MPIOPT_PARTITIONED" if op.spec.partitioned else _ROUTES.get(op.spec.cause, "MPIOPT_NEIGHBOURS")
         plan = code.value(
-            "mpiopt_plan_begin", helper_type("mpiopt_plan"), self.context, next(self.slots), route, pure=False
+            "mpiopt_plan_begin", helper_type("mpiopt_plan"), self.context, self.slot(), route, pure=False
         )
         self.values[op.results[0]] = named(plan, op.results[0].name_hint)
         for field, needs in zip(op.fields, op.spec.needs, strict=True):
@@ -117,6 +126,8 @@ class Messages:
             self.values[field] = named(added, field.name_hint)
             for need in needs:
                 code.call("mpiopt_need", added, *map(self._reach, need))
+        if op.spec.buffered:
+            code.call("mpiopt_plan_buffer", plan)
         code.call("mpiopt_plan_commit", plan)
         if op.spec.persistent:
             code.call("mpiopt_plan_persist", plan)
@@ -124,7 +135,7 @@ class Messages:
             if op.operands:
                 code.call("mpiopt_attach", self.values[field], self.values[op.operands[position]])
             elif array_type(field).geometry.fetched == "halo":
-                code.call("mpiopt_attach_cached", self.context, next(self.slots), self.values[field])
+                code.call("mpiopt_attach_cached", self.context, self.slot(), self.values[field])
 
     def connect(self, op: tile.ConnectOp) -> None:
         field, source, *target = (self.values[operand] for operand in op.operands)
@@ -133,6 +144,13 @@ class Messages:
             self.code.call("mpiopt_attach", field, *target)
 
     # Reductions
+
+    def make_subgrids(self, kernel: core.KernelOp) -> None:
+        """All ranks make a subgrid together on its first use, but a rank with no rows never enters a loop over them."""
+        inner = (op for loop in kernel.body.ops for op in loop.walk() if op is not loop and isinstance(op, RecordOp))
+        for grid in sorted({op.spec.grid for op in inner if isinstance(op.spec, core.Combination)}):
+            if len(grid) < len(kernel.spec.grid):
+                self.code.call("mpiopt_subgrid", self.context, grid_mask(grid))
 
     def reduce(self, op: tile.ReduceOp) -> None:
         code, spec, kind = self.code, op.spec, array_type(op.operands[-1])
@@ -147,7 +165,73 @@ class Messages:
             axis, split = next((axis, split) for axis, (split, partial) in pairs if split and not partial)
             around = self.elements(kind, slice(axis)), self.elements(kind, slice(axis + 1, None))
             owners = code.address(self._split_variable(split, kind.shape[axis]))
-            code.call("mpiopt_reduce_scatter", self.context, owners, *buffers, *around, *how)
+            self._collective(op, "mpiopt_reduce_scatter", owners, *buffers, *around, *how)
+
+    def allreduce(self, op: tile.AllreduceOp) -> None:
+        kinds = [array_type(buffer) for buffer in op.operands]
+        data = self.values[op.operands[0]]
+        if len(kinds) > 1:
+            size = total(map(self.bytes, kinds))
+            data = self.code.value("mpiopt_cached", helper_type("void"), self.context, self.slot(), size, pure=False)
+            self.bundles[op] = named(data, "bundle")
+            self._copy_bundle(op, "mpiopt_bundle")
+        how = _reduction(kinds[0].element, op.spec.combine)
+        self._collective(op, "mpiopt_allreduce", grid_mask(op.spec.grid), data, total(map(self.elements, kinds)), *how)
+        if not op.results:
+            self._copy_bundle(op, "mpiopt_unbundle")
+
+    def _copy_bundle(self, op: Operation, helper: str) -> None:
+        offset = ZERO
+        for buffer in op.operands if op in self.bundles else ():
+            size = self.bytes(array_type(buffer))
+            self.code.call(helper, self.bundles[op], offset, self.values[buffer], size)
+            offset += size
+
+    def _collective(self, op: tile.ReduceOp | tile.AllreduceOp, helper: str, *arguments: Argument) -> None:
+        if op.results:
+            self.requests[op.result] = self.slot(2)
+            self.code.call(f"{helper}_start", self.context, self.requests[op.result], *arguments)
+        else:
+            self.code.call(helper, self.context, *arguments)
+
+    def poll(self, op: tile.PollOp) -> None:
+        (request,) = op.operands
+        if request in self.requests:
+            self.code.call("mpiopt_reduce_poll", self.context, self.requests[request])
+        else:
+            is_ring = isinstance(request.owner, tile.RingOp)
+            self.code.call("mpiopt_ring_poll" if is_ring else "mpiopt_poll", self.values[request])
+
+    def finish(self, op: tile.FinishOp) -> None:
+        request, start = op.operands[0], op.operands[0].owner
+        assert isinstance(start, Operation)
+        if not isinstance(start, tile.RingOp):
+            self.code.call("mpiopt_reduce_wait", self.context, self.requests[request])
+            self._copy_bundle(start, "mpiopt_unbundle")
+        elif start.spec.sums:
+            (sums,) = (use.operation.result for use in request.uses if isinstance(use.operation, tile.PassOp))
+            self.code.call("mpiopt_ring_add", self.values[request], _reduction(array_type(sums).element, "addf")[0])
+        else:
+            self.code.call("mpiopt_ring_wait", self.values[request])
+
+    # Rings
+
+    def ring(self, op: tile.RingOp) -> SSAValue:
+        arguments = self.context, self.slot(3), self.split(op.spec.split, op.spec.extent), op.spec.slice_bytes
+        return self.code.value("mpiopt_ring_begin", helper_type("mpiopt_ring"), *arguments, pure=False)
+
+    def turn(self, op: tile.TurnOp) -> list[SSAValue]:
+        ring = self.values[op.operands[0]]
+        return [self.code.value(f"mpiopt_ring_{end}", INDEX, ring, op.spec.value) for end in ("first", "end")]
+
+    def pass_on(self, op: tile.PassOp) -> SSAValue:
+        code, (ring, own), start = self.code, (self.values[operand] for operand in op.operands), op.operands[0].owner
+        sums = isinstance(start, tile.RingOp) and start.spec.sums
+        helper, kind = ("mpiopt_ring_pass_sums", "void") if sums else ("mpiopt_ring_pass", "const void")
+        block = code.value(helper, helper_type(kind), ring, op.spec.value, own, pure=False)
+        return code.converted(block, pointer_to(array_type(op.result).element, written=sums))
+
+    # Sequential folds
 
     def relay(self, op: tile.RelayOp) -> None:
         order = self.code.address(self._split_variable(op.spec.split, op.spec.extent))

@@ -39,7 +39,7 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
     vectorize &= nest.spec.label not in ("clear", "copy")  # the C compiler knows memset and memcpy
     for axis, (part, step) in enumerate(zip(nest.box, nest.spec.steps, strict=False)):
         if step > 1 and NestLoops(nest, code, values, vectorize).vectors:
-            rest = code.bind(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
+            rest = code.name(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
             blocked = jammed(nest, code.symbols, code.facts)
             blocked.spec = with_box(blocked.spec, (*nest.box[:axis], Range(part.lo, rest), *nest.box[axis + 1 :]))
             NestLoops(blocked, code, values, vectorize).emit()
@@ -113,12 +113,12 @@ class NestLoops:
         code, name, whole = self.code, self.schedule.loops[-1].name, self.inner
         assert whole is not None
         with code.inside(Block(arg_types=[INDEX])) as test:
-            start = code.bind(f"{name}_from", test.args[0])
+            start = code.name(f"{name}_from", test.args[0])
             code.insert(scf.ConditionOp(code.holds([below(start, whole.hi)]), test.args[0]))
         with code.inside(Block(arg_types=[INDEX])) as run:
-            code.bind(f"{name}_from", run.args[0])
+            code.name(f"{name}_from", run.args[0])
             ahead = (select(edge - start - 1, edge, whole.hi) for edge in self.edges)
-            self.inner = Range(start, code.bind(f"{name}_to", code.index(minimum(whole.hi, *ahead))))
+            self.inner = Range(start, code.name(f"{name}_to", code.index(minimum(whole.hi, *ahead))))
             self.addresses.run_start = start
             self._loop(level)
             code.insert(scf.YieldOp(code.index(self.inner.hi)))

@@ -107,7 +107,7 @@ class Vectors:
         code.facts = code.facts.assuming([Condition(self.lanes - 1)])
         head = self._aligned_start(part)
         code.facts = code.facts.assuming([Condition(part.hi - head)])
-        tail = code.bind(f"{name}_tail", code.index(part.hi - (part.hi - head) % self.lanes))
+        tail = code.name(f"{name}_tail", code.index(part.hi - (part.hi - head) % self.lanes))
         with code.loop(name, head, tail, self.lanes):
             self._point(totals, streams=self.schedule.nest.spec.streams and self.aligned)
         if head == part.lo:
@@ -143,10 +143,10 @@ class Vectors:
             return part.lo
         else:
             gap = -part.lo % self.lanes
-        return code.bind(f"{self.span.name}_head", code.index(minimum(part.lo + gap, part.hi)))
+        return code.name(f"{self.span.name}_head", code.index(minimum(part.lo + gap, part.hi)))
 
     def _ragged(self, count: Index, totals: dict[int, list[SSAValue]]) -> None:
-        self.count = self.code.bind("lanes", self.code.index(count))
+        self.count = self.code.name("lanes", self.code.index(count))
         self._point(totals, streams=False)
         self.count = None
 

@@ -174,8 +174,12 @@ class _Chain:
             builder.insert(builder.block.detach_op(op))
         size = prologue.define("block_rows", rows)
         if any(isinstance(op, core.CombineOp) for op in members) and size.constant is None:
-            agreed = builder.insert(core.AgreeOp(Nothing(), [builder.index(size)], [IndexType()])).result
-            size = builder.let(agreed, Range(ONE, size + 1), prologue.symbols.fresh("common_rows"))
+            outermost = members[0]  # every rank must agree, also one that has no rows in the blocks around
+            while isinstance(parent := outermost.parent_op(), core.BlocksOp):
+                outermost = parent
+            ahead = Builder.at(prologue.symbols, outermost)
+            agreed = ahead.insert(core.AgreeOp(Nothing(), [ahead.index(size)], [IndexType()])).result
+            size = ahead.let(agreed, Range(ONE, size + 1), prologue.symbols.fresh("common_rows"))
         stripe = core.Stripe(self.span, size, prologue.symbols.fresh("row_lo"), prologue.symbols.fresh("row_hi"))
         escaping = [
             a for a in self.axes if any(sibling_in(builder.block, u.operation) not in self.indices for u in a.uses)
