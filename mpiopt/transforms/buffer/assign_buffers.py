@@ -118,13 +118,15 @@ class _Assignment:
         self.buffers[array] = buffer
         return buffer
 
-    def _private(self, array: SSAValue, dying: list[SSAValue], user: Operation, wish: SSAValue | None) -> SSAValue:
+    def _private(
+        self, array: SSAValue, dying: list[SSAValue], user: Operation, wish: SSAValue | None, name: str | None = None
+    ) -> SSAValue:
         """A buffer with the contents of `array` that `user` may overwrite. One that is taken over leaves `dying`."""
         buffer = self.buffers[array]
         if array in dying and buffer not in self.constant:
             dying.remove(array)
             return buffer
-        private = self._take(buffer.type, array.name_hint, wish)
+        private = self._take(buffer.type, name or array.name_hint, wish)
         nests.copy(self._builder(user), buffer, private)
         return private
 
@@ -248,13 +250,13 @@ class _Assignment:
         self.finished.append(op)
 
     def _combine(self, op: core.CombineOp, dying: list[SSAValue]) -> None:
-        (partial,) = op.operands
-        if array_type(partial).layout == array_type(op.result).layout:
-            buffers = [self._private(partial, dying, op, self.wishes.get(op.result))]
-            self.buffers[op.result] = buffers[0]
+        if array_type(op.operands[0]).layout == array_type(op.result).layout:
+            pairs = zip(op.operands, op.results, strict=True)
+            buffers = [self._private(partial, dying, op, self.wishes.get(result)) for partial, result in pairs]
+            self.buffers.update(zip(op.results, buffers, strict=True))
         else:
-            buffers = [self.buffers[partial], self._place(op.result)]
-        self._builder(op).insert(tile.ReduceOp(op.spec, buffers))
+            buffers = [self.buffers[op.operands[0]], self._place(op.result)]
+        self._builder(op).insert((tile.AllreduceOp if len(op.results) > 1 else tile.ReduceOp)(op.spec, buffers))
         self.finished.append(op)
 
     def _blocks(self, op: core.BlocksOp) -> None:
@@ -290,8 +292,8 @@ class _Assignment:
         needed_inside = {array for block in blocks for array in arrays_used(block)}
         dying = [array for array in dying if array not in needed_inside]
         for slot in slots:
-            start = slot.senders[0]
-            self.buffers[slot.result] = self._private(start.value, dying, op, self.wishes.get(slot.result))
+            start, name = slot.senders[0], slot.arguments[-1].name_hint
+            self.buffers[slot.result] = self._private(start.value, dying, op, self.wishes.get(slot.result), name)
             start.set(self.buffers[slot.result])
             for argument in slot.arguments:
                 self._adopt(argument)

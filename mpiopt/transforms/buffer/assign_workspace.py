@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis import cost
+from mpiopt.analysis.accesses import sibling_in
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import ZERO, Atom, Index, ceil_div, maximum, product, total
@@ -61,7 +62,7 @@ class AssignWorkspace(KernelPass):
             slot.last = max(lives[alloc])
             slot.allocs.append(alloc)
         for slot in slots:
-            _reserve(slot, kernel)
+            _reserve(slot, prologue)
         reserved = [op.spec.size for op in kernel.body.ops if isinstance(op, tile.ReserveOp) and op.spec.workspace]
         set_contract(kernel, replace(contract, workspace_bytes=total(map(_padded, reserved))))
 
@@ -83,17 +84,14 @@ class _Slot:
     allocs: list[tile.AllocOp] = field(default_factory=list)
 
 
-def _reserve(slot: _Slot, kernel: core.KernelOp) -> None:
+def _reserve(slot: _Slot, prologue: Prologue) -> None:
     reserve = tile.ReserveOp(tile.Reservation(slot.size, slot.workspace), types=[tile.BytesType()])
     if len(slot.allocs) > 1:
         reserve.result.name_hint = "shared"
-    members = set(slot.allocs)
-    if slot.workspace:  # outside all loops, since the workspace is handed out once in a call
-        first = next(op for op in kernel.body.ops if not members.isdisjoint(op.walk()))
-    else:
-        first = next(op for op in statements(kernel.body) if op in members)
-    assert first.parent is not None
-    first.parent.insert_op_before(reserve, first)
+    # As far out as its size is known: the workspace is handed out once in a call, and every buffer must see it.
+    block = prologue.block_of(slot.size.symbols)
+    holders = {sibling_in(block, alloc) for alloc in slot.allocs}
+    block.insert_op_before(reserve, next(op for op in block.ops if op in holders))
     for alloc in slot.allocs:
         alloc.operands = [reserve.result]
 

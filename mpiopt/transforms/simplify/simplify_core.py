@@ -28,6 +28,7 @@ from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols
 from mpiopt.ir.index import Atom, Condition, Index, at_least, within
 from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
 from mpiopt.transforms.simplify.bodies import Copier, output_of, producing_map, prune, rebuild
+from mpiopt.transforms.simplify.boundaries import shift_pinned_reads
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
 
 LARGEST_VIEW = 24
@@ -58,6 +59,9 @@ class SimplifyCore(KernelPass):
                     op = _unroll_window(op, builder, facts)
                 _fold_views(op, Builder.at(symbols, op), facts, views)
         remove_dead_code(kernel)
+        for op in statements(kernel.body):
+            if isinstance(op, core.ComputeOp):
+                shift_pinned_reads(op, facts)
 
 
 def _fold_views(op: core.DomainOp[Any], builder: Builder, facts: Facts, views: set[Operation]) -> None:
@@ -109,7 +113,8 @@ class _Folder(Copier):
         cuts: list[Condition] = []
         match atom.function, atom.arguments:
             case (("min" | "max"), (left, right, *_)):
-                cuts = [at_least(left, right)]
+                moving, fixed = (left, right) if left.symbols & self.variables else (right, left)
+                cuts = [at_least(moving, fixed) if atom.function == "max" else at_least(fixed, moving)]
             case "select", (test, _, _):
                 cuts = [Condition(test)]
             case "%", (dividend, divisor) if all(map(self.facts.proves, within(dividend, -divisor, 2 * divisor))):
