@@ -34,7 +34,7 @@ def build_and_run(program: str, compiler: list[str], folder: Path) -> None:
 
 
 @pytest.mark.parametrize("build", BUILDS)
-@pytest.mark.parametrize("program", ["vector_lanes", "vector_math", "gemm"])
+@pytest.mark.parametrize("program", ["vector_lanes", "vector_math", "transpose", "gemm"])
 def test_matches_scalar_code(program: str, build: str, tmp_path: Path) -> None:
     build_and_run(program, BUILDS[build], tmp_path)
 
