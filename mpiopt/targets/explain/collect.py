@@ -12,7 +12,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.diagnostics import position_of
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
-from mpiopt.ir.index import Index, minimum, product, select, total
+from mpiopt.ir.index import Index, ceil_div, minimum, product, select, total
 from mpiopt.ir.layout import Split, grid_dimensions
 from mpiopt.ir.notation import replace
 from mpiopt.targets.contract import Contract
@@ -31,8 +31,8 @@ from mpiopt.targets.explain.facts import (
 )
 from mpiopt.targets.explain.formulas import Formulas
 
-_COLLECTIVES = {"allgather": ("MPI_Iallgatherv", "MPI_Allgatherv"), "all-to-all": ("MPI_Ialltoallv", "MPI_Alltoallv")}
-"""The calls of the plans that are collectives: the usual one, and the blocking one."""
+_COLLECTIVES = {"allgather": "Allgatherv", "all-to-all": "Alltoallv"}
+_OTHER_PHASES: Mapping[type[Operation], str] = {tile.SettleOp: "copy back", tile.WaitOp: "wait", tile.FinishOp: "wait"}
 _WORD = 8
 
 
@@ -47,6 +47,11 @@ def _source(op: Operation) -> SourceLine | None:
 
 def _name(array: SSAValue) -> str:
     return array.name_hint or "a temporary"
+
+
+def _ring(op: tile.TurnOp | tile.PassOp) -> tile.Ring:
+    assert isinstance(op.operands[0].owner, tile.RingOp)
+    return op.operands[0].owner.spec
 
 
 def _touched(op: Operation) -> Iterator[SSAValue]:
@@ -64,7 +69,9 @@ class _Collector:
         self.communications: list[Communication] = []
         self.phases: list[Phase] = []
         self.lives: dict[SSAValue, tuple[int, int]] = {}
-        self.connected: dict[SSAValue, Sequence[SSAValue]] = {}
+        self.buffers: dict[SSAValue, Sequence[SSAValue]] = {}
+        """What lies behind a field, or behind the result of a loop."""
+        self.loops: dict[Operation, tuple[Repetition, ...]] = {}
         self.everywhere = tuple(range(len(contract.grid)))
 
         # A LOCAL size keeps its name, as in the signature, and the GLOBAL one gets the name that it has in the C.
@@ -81,7 +88,10 @@ class _Collector:
             known = len(self.communications)
             self._visit(op, ())
             if title := self._title(op, self.communications[known:]):
-                buffers = [*_touched(op), *self._connected_to(op)]
+                buffers = [each for value in _touched(op) for each in (value, *self.buffers.get(value, ()))]
+                if op.regions:  # a loop that swaps buffers may give back any of them
+                    given = [each for value in op.operands for each in (value, *self.buffers.get(value, ()))]
+                    self.buffers.update(dict.fromkeys(op.results, list(dict.fromkeys(given))))
                 now = len(self.phases)
                 self.lives.update((buffer, (self.lives.get(buffer, (now,))[0], now)) for buffer in buffers)
                 self.phases.append(Phase(title, _source(op)))
@@ -94,29 +104,29 @@ class _Collector:
         definitions = self.formulas.reachable({*notation.symbols_in([arrays, found]), *self.whole})
         return Explanation(self.formulas.grid, sizes, arrays, *found, definitions)
 
-    def _connected_to(self, op: Operation) -> list[SSAValue]:
-        return [buffer for value in _touched(op) for buffer in self.connected.get(value, ())]
-
     @staticmethod
     def _title(op: Operation, communications: Sequence[Communication]) -> str:
         if isinstance(op, tile.NestOp | tile.GemmOp):
             return op.spec.label.replace("_", " ")
         if op.regions:
             return "branch" if isinstance(op, scf.IfOp) else "loop"
-        if isinstance(op, tile.SettleOp):
-            return "copy back"
-        return communications[0].cause if communications else ""
+        return communications[0].cause if communications else _OTHER_PHASES.get(type(op), "")
 
     # Control flow
 
     def _visit(self, op: Operation, loops: tuple[Repetition, ...]) -> None:
+        self.loops[op] = loops
         if isinstance(op, core.OwnOp):
             self.formulas.learn_ownership(op.spec)
         elif isinstance(op, core.LetOp):
             self.formulas.learn_binding(op)
         elif isinstance(op, tile.ConnectOp):
-            self.connected[op.operands[0]] = op.operands[1:]
+            self.buffers[op.operands[0]] = op.operands[1:]
+        elif isinstance(op, tile.TurnOp):
+            block = self.formulas.share(_ring(op).split, _ring(op).extent, self.formulas.spelt(op.spec.value))
+            self.formulas.values.update(zip(op.results, (block.lo, block.hi), strict=True))
         elif (describe := _DESCRIBERS.get(type(op))) and (found := describe(self, op)):
+            loops = loops[:-1] if isinstance(op, tile.PassOp) else loops  # all the steps of a ring are told as one
             placed = replace(found, source=_source(op), phase=len(self.phases))
             self.communications.append(replace(placed, loops=loops, times=self._times(loops)))
         elif op.regions and not isinstance(op, core.DomainOp):
@@ -151,7 +161,7 @@ class _Collector:
             start, stop, step = map(formulas.value_of, (op.lb, op.ub, op.step))
             if start and stop and step:
                 variable = formulas.values[blocks[0].args[0]] = formulas.symbols.fresh(blocks[0].args[0].name_hint)
-                formulas.assume_natural(variable - start, stop - variable - 1)
+                formulas.assume_natural(variable - start, stop - variable - 1, step - 1)
                 return [(blocks[0], [Repetition(variable, stop, start, step)])]
         trips = unknown("trips", f"how often the body of the loop{line} runs")
         return [(block, counted(trips + (block is not blocks[-1]))) for block in blocks]
@@ -175,7 +185,7 @@ class _Collector:
         cargo, amounts, grid = [], [], set[int]()
         for field, needs in zip(plan.fields, plan.spec.needs, strict=True):
             kind = array_type(field)
-            name, size = _name(self.connected.get(field, [field])[0]), cost.element_bytes(kind.element)
+            name, size = _name(self.buffers.get(field, [field])[0]), cost.element_bytes(kind.element)
             owned = tuple(map(formulas.owned, kind.layout, kind.shape))
             needed = tuple(formulas.needed(need, kind.shape) for need in needs)
             cargo.append(Cargo(name, size, tuple(map(formulas.length, kind.shape)), owned, needed))
@@ -183,21 +193,36 @@ class _Collector:
             grid |= grid_dimensions(kind.layout)
         if not grid:
             return None  # a rank takes its part of what it holds whole
-        point_to_point = "MPI_Send_init" if plan.spec.persistent else "MPI_Isend"
-        call = _COLLECTIVES[plan.spec.cause][self.blocking] if plan.spec.cause in _COLLECTIVES else point_to_point
+        call = "MPI_Psend_init" if plan.spec.partitioned else "MPI_Send_init" if plan.spec.persistent else "MPI_Isend"
+        call = self._call(_COLLECTIVES[plan.spec.cause], started=True) if plan.spec.cause in _COLLECTIVES else call
         volume = total(count * each.element_bytes for (count, _), each in zip(amounts, cargo, strict=True))
         names, exact = tuple(each.array for each in cargo), all(exact for _, exact in amounts)
         return Communication(plan.spec.cause, call, tuple(sorted(grid)), names, volume, exact, tuple(cargo))
 
-    def _reduction(self, op: tile.ReduceOp) -> Communication:
-        spec, size = op.spec, self._bytes(op.operands[-1])
+    def _call(self, name: str, started: bool) -> str:
+        return f"MPI_I{name.lower()}" if started and not self.blocking else f"MPI_{name}"
+
+    def _reduction(self, op: tile.ReduceOp | tile.AllreduceOp) -> Communication:
+        spec, arrays = op.spec, list(op.operands)
         if spec.exclusive:
-            cause, call = "scan", "MPI_Exscan"
-        elif len(op.operands) == 1:
-            cause, call = "allreduce", "MPI_Allreduce"
+            cause, call, size = "scan", "Exscan", self._bytes(arrays[0])
+        elif isinstance(op, tile.ReduceOp) and len(arrays) == 2:
+            others = self.formulas.place(spec.grid)[1] - 1
+            cause, call, size = "reduce-scatter", "Reduce_scatter", self._bytes(arrays.pop()) * others
         else:
-            cause, call, size = "reduce-scatter", "MPI_Reduce_scatter", size * (self.formulas.place(spec.grid)[1] - 1)
-        return Communication(cause, call, spec.grid, (_name(op.operands[0]),), size, combine=spec.combine)
+            cause, call, size = "allreduce", "Allreduce", total(map(self._bytes, arrays))
+        names = tuple(map(_name, arrays))
+        return Communication(cause, self._call(call, bool(op.results)), spec.grid, names, size, combine=spec.combine)
+
+    def _round(self, op: tile.PassOp) -> Communication:
+        formulas, ring = self.formulas, _ring(op)
+        unsent = formulas.tile(ring.split, ring.extent).length
+        if ring.sums:
+            following = formulas.share(ring.split, ring.extent, 1).length
+            unsent = formulas.define("next_local", following, f"the next rank's part of {ring.extent}")
+        size = formulas.spelt(ring.slice_bytes) * (formulas.length(ring.extent) - unsent)
+        cause = "ring of sums" if ring.sums else "ring"
+        return Communication(cause, "MPI_Isend", ring.split.grid, (_name(op.operands[1]),), size)
 
     def _relay(self, op: tile.RelayOp) -> Communication | None:
         grid, names, size = op.spec.split.grid, (_name(op.operands[0]),), self._bytes(op.operands[0])
@@ -217,7 +242,7 @@ class _Collector:
     # Memory
 
     def _temporaries(self) -> Iterator[ArrayFacts]:
-        for op in self.kernel.walk():
+        for op in self.loops:
             if isinstance(op, tile.AllocOp) and (kind := array_type(op.result)).geometry.layout:
                 yield ArrayFacts(_name(op.result), "temporary", str(kind.element), *self._global_view(kind))
 
@@ -228,17 +253,21 @@ class _Collector:
         return notation.substitute(kind.shape, self.whole), layout
 
     def _memory(self) -> Iterator[MemoryBlock]:
-        for op in self.kernel.walk():
+        for op, loops in self.loops.items():
             if isinstance(op, tile.ReserveOp):
-                users = sorted((use.operation for use in op.result.uses), key=lambda user: user.name)
+                users = [use.operation for use in op.result.uses]
                 buffers = [user.result if isinstance(user, tile.AllocOp) else op.result for user in users]
                 place = "workspace" if op.spec.workspace else "cached"
-                yield MemoryBlock(place, self.formulas.abbreviated(op.spec.size), self._tenants(buffers))
+                yield MemoryBlock(place, self.formulas.abbreviated(op.spec.size), self._tenants(buffers), loops)
+            elif isinstance(op, tile.RingOp):
+                largest = ceil_div(op.spec.extent, self.formulas.place(op.spec.split.grid)[1]) * op.spec.slice_bytes
+                blocks = 3 if op.spec.sums else 2
+                yield MemoryBlock("cached", self.formulas.spelt(blocks * largest), self._tenants(op.results), loops)
             elif isinstance(op, tile.PlanOp) and not op.operands:
                 for field, needs in zip(op.fields, op.spec.needs, strict=True):
                     if (kind := array_type(field)).geometry.fetched == "halo":
                         size = self.formulas.lacking(kind, needs)[0] * cost.element_bytes(kind.element)
-                        yield MemoryBlock("cached", size, self._tenants([field]))
+                        yield MemoryBlock("cached", size, self._tenants([field]), loops)
 
     def _tenants(self, buffers: Sequence[SSAValue]) -> tuple[Tenancy, ...]:
         tenants = {Tenancy(_name(buffer), *self.lives[buffer]) for buffer in buffers if buffer in self.lives}
@@ -248,6 +277,8 @@ class _Collector:
 _DESCRIBERS: Mapping[type[Operation], Callable[[_Collector, Any], Communication | None]] = {
     tile.StartOp: _Collector._exchange,
     tile.ReduceOp: _Collector._reduction,
+    tile.AllreduceOp: _Collector._reduction,
+    tile.PassOp: _Collector._round,
     tile.RelayOp: _Collector._relay,
     core.AgreeOp: _Collector._agreement,
     core.GlobalSizesOp: _Collector._global_sizes,

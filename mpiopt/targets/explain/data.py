@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from mpiopt.ir.layout import Split
-from mpiopt.targets.explain.facts import ArrayFacts, Box, Communication, Explained, MemoryBlock, SourceLine
+from mpiopt.targets.explain.facts import ArrayFacts, Box, Communication, Explained, MemoryBlock, Repetition, SourceLine
 
 FORMAT = 1
 
@@ -68,6 +68,10 @@ def _box(box: Box) -> list[Json]:
     ]
 
 
+def _loops(loops: Sequence[Repetition]) -> list[Json]:
+    return [{name: getattr(loop, name) for name in ("variable", "start", "stop", "step")} for loop in loops]
+
+
 def _communication(each: Communication) -> Json:
     return {
         "source": _source(each.source),
@@ -88,11 +92,11 @@ def _communication(each: Communication) -> Json:
             for c in each.cargo
         ],
         "times": each.times,
-        "loops": [{name: getattr(loop, name) for name in ("variable", "start", "stop", "step")} for loop in each.loops],
+        "loops": _loops(each.loops),
         "phase": each.phase,
     }
 
 
 def _block(block: MemoryBlock) -> Json:
     tenants = [{"array": each.array, "first_phase": each.first, "last_phase": each.last} for each in block.tenants]
-    return {"place": block.place, "bytes": block.bytes, "tenants": tenants}
+    return {"place": block.place, "bytes": block.bytes, "tenants": tenants, "loops": _loops(block.loops)}

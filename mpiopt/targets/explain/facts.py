@@ -119,6 +119,7 @@ class MemoryBlock(Record):
     """In the caller's "workspace", or "cached" on the communicator."""
     bytes: Index
     tenants: tuple[Tenancy, ...]
+    loops: tuple[Repetition, ...] = ()
 
 
 class Explanation(Record):

@@ -17,7 +17,20 @@ from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core
 from mpiopt.ir.dialects.core import ArrayType
 from mpiopt.ir.dialects.core.builder import Symbols
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, ceil_div, clamp, maximum, minimum, product, select, total
+from mpiopt.ir.index import (
+    ONE,
+    ZERO,
+    Condition,
+    Index,
+    IndexLike,
+    ceil_div,
+    clamp,
+    maximum,
+    minimum,
+    product,
+    select,
+    total,
+)
 from mpiopt.ir.layout import Need, Range, Reach, Split
 from mpiopt.targets.explain.facts import Box, Definition, GridAxis, IndexRuns
 
@@ -83,7 +96,8 @@ class Formulas:
 
     def abbreviated(self, index: Index) -> Index:
         """`index` with the kernel's names for its parts."""
-        return self.spelt(index).map_atoms(lambda atom: self._names.get(part := Index({(atom,): 1}), part))
+        names = {self.spelt(value): name for value, name in self._names.items()}
+        return self.spelt(index).map_atoms(lambda atom: names.get(part := Index({(atom,): 1}), part))
 
     def length(self, extent: Index) -> Index:
         return self.spelt(maximum(extent, 0))
@@ -157,28 +171,30 @@ class Formulas:
             self._tiles[split, extent] = self._name_tile(split, extent)
         return self._tiles[split, extent]
 
-    def _name_tile(self, split: Split, extent: Index) -> Range:
-        n, (part, parts) = self.length(extent), self.place(split.grid)
-        is_root = split == split.root and extent == split.parent
+    def share(self, split: Split, extent: Index, places_on: IndexLike) -> Range:
+        """The tile of the rank so many places further along a split, which wraps around."""
+        part, parts = self.place(split.grid)
+        return self._share(split, extent, (part + places_on) % parts)
+
+    def _share(self, split: Split, extent: Index, part: Index) -> Range:
+        n, (mine, parts) = self.length(extent), self.place(split.grid)
         if split.width:
             turn = split.width * parts
-            first, count = ZERO, n // turn * split.width + clamp(n % turn - part * split.width, 0, split.width)
-        elif is_root:
-            first, count = (
-                part * (n // parts) + minimum(part, n % parts),
-                select(n % parts - part - 1, 1, 0) + n // parts,
-            )
-        else:
-            parent, (stride, offset) = (
-                self.tile(split.root, split.parent),
-                map(self.spelt, (split.stride, split.offset)),
-            )
-            lo, hi = (
-                clamp(ceil_div(end * self.length(split.granule) - offset, maximum(stride, 1)), 0, n)
-                for end in (parent.lo, parent.hi)
-            )
-            first = select(part - 1, lo, 0)
-            count = select(parts - part - 2, hi, n) - first
+            return Range(ZERO, n // turn * split.width + clamp(n % turn - part * split.width, 0, split.width))
+        if split == split.root and extent == split.parent:
+            first = part * (n // parts) + minimum(part, n % parts)
+            return Range(first, first + n // parts + select(n % parts - part - 1, 1, 0))
+        parent = self.tile(split.root, split.parent) if part == mine else self._share(split.root, split.parent, part)
+        stride, offset = map(self.spelt, (maximum(split.stride, 1), split.offset))
+        lo, hi = (
+            clamp(ceil_div(end * self.length(split.granule) - offset, stride), 0, n) for end in (parent.lo, parent.hi)
+        )
+        return Range(select(part - 1, lo, 0), select(parts - part - 2, hi, n))
+
+    def _name_tile(self, split: Split, extent: Index) -> Range:
+        n, (part, parts) = self.length(extent), self.place(split.grid)
+        is_root, tile = split == split.root and extent == split.parent, self._share(split, extent, part)
+        first, count = tile.lo, tile.length
         stem = f"{extent.name.removesuffix('_global')}_" if extent.name else ""
         if not split.width:
             first = self.define(f"{stem}first", first, f"the first index of this rank's part of {extent}")

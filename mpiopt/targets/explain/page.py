@@ -117,7 +117,8 @@ def _memory(kernel: Explained) -> Iterator[str]:
         _tag("tr", _tag("th", block.place, "<br>", _text("code", block.bytes)), *_lives(block, len(facts.phases)))
         for block in facts.memory
     ]
-    rank = pictures.ExampleRank(kernel, pictures.middle_rank(kernel), _MEMORY_EXTENT)
+    loops = [loop for block in facts.memory for loop in block.loops]
+    rank = pictures.ExampleRank(kernel, pictures.middle_rank(kernel), _MEMORY_EXTENT, loops)
     levels = [sum(rank(b.bytes) for b in facts.memory if _tenants(b, phase)) for phase in range(len(facts.phases))]
     bars = (
         _tag("td", _size(level), _tag("div", class_="level", style=f"height:{_LEVEL_PIXELS * level // peak}px"))

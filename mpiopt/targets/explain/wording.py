@@ -22,6 +22,8 @@ _CAUSES = {
     "all-to-all": "{arrays} split along another axis",
     "allreduce": "{combine} over the ranks of {arrays}",
     "reduce-scatter": "{combine} over the ranks of {arrays}, of which each keeps its part",
+    "ring": "the tiles of {arrays} passed round a ring, while each is worked on",
+    "ring of sums": "partial sums of {arrays} passed round a ring, to their owners",
     "scan": "{combine} over the earlier ranks of {arrays}",
     "relay": "{arrays} handed from rank to rank, for a fold in strict order",
     "broadcast": "the last rank's {arrays}, which ends a fold",
@@ -102,7 +104,7 @@ def glossary(kernel: Explained) -> Iterator[tuple[str, str]]:
         for each in facts.communications
     ]
     layouts = [(array.shape, array.layout) for array in facts.arrays]
-    wanted = _mentioned([sent, layouts, facts.memory, kernel.contract.workspace_bytes], kernel)
+    wanted = _mentioned([sent, layouts, [b.bytes for b in facts.memory], kernel.contract.workspace_bytes], kernel)
     for dimension, axis in enumerate(facts.grid):
         if str(axis.coordinate) in wanted:
             yield str(axis.coordinate), f"this rank's coordinate along grid dimension {dimension}"
