@@ -21,6 +21,7 @@ class KernelOptions:
     auto_shard: bool
     blas: bool
     disable: tuple[str, ...]
+    enable: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class OptOptions(SharedOptions, KernelOptions):
 @click.option("--auto-shard", is_flag=True, help="Choose the layouts that the input leaves open by their cost.")
 @click.option("--blas", is_flag=True, help="Call BLAS for matrix products.")
 @click.option("--disable", multiple=True, metavar="PASS", help="Leave a pass out of the kernel pipeline.")
+@click.option("--enable", multiple=True, metavar="PASS", help="Add an opt-in pass to the kernel pipeline.")
 @click.option("--pass", "pass_flags", multiple=True, hidden=True)
 @click.option("--pass-pipeline", metavar="TEXT", help="Passes as in 'builtin.module(func.func(cse),inline)'.")
 @click.option("--list-passes", is_flag=True, help="List the passes and their options.")

@@ -128,8 +128,8 @@ def _check_pass_flags(flags: Sequence[str]) -> None:
 
 def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
     """For each flag given that sets a field of the kernel pipeline, the field and its value."""
-    disabled = _comma_separated(options.disable)
-    for name in disabled:
+    disabled, enabled = _comma_separated(options.disable), _comma_separated(options.enable)
+    for name in disabled + enabled:
         find_pass(name)
     settings: dict[str, tuple[str, object]] = {
         "--name": ("stem", options.name),
@@ -139,6 +139,7 @@ def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
         "--auto-shard": ("auto_shard", options.auto_shard),
         "--blas": ("blas", options.blas),
         "--disable": ("disable", disabled),
+        "--enable": ("enable", enabled),
     }
     given = {flag: setting for flag, setting in settings.items() if setting[1]}
     if options.opt_level is not None:

@@ -39,6 +39,10 @@ class RunOptions(KernelOptions):
     source: Path | None
     workspace: str | None
     launcher: str
+    simulate: bool
+    latency: float | None
+    bandwidth: float | None
+    point_cost: float | None
 
 
 def _spelled(form: str, read: Callable[[str], object]) -> dict[str, Any]:
@@ -121,6 +125,10 @@ def _series(text: str) -> list[Ranks]:
 )
 @click.option("--workspace", metavar="FORMULA", help="The workspace's bytes, such as '16 * N', for --source.")
 @click.option("--launcher", default="", metavar="COMMAND", help="What starts the ranks.  [default: $MPIRUN, or mpirun]")
+@click.option("--simulate", is_flag=True, help="Run on a cluster that SimGrid simulates.")
+@click.option("--latency", type=click.FloatRange(0, 1e4), metavar="US", help="Of the simulated network.  [default: 2]")
+@click.option("--bandwidth", type=click.FloatRange(1e-3, 1e6), metavar="GBIT/S", help="Of each link.  [default: 100]")
+@click.option("--point-cost", type=click.FloatRange(0, 1e9), metavar="NS", help="Of a loop's body.  [default: 1]")
 def run(**options: Any) -> None:
     """Compile the kernel in INPUT, run it under MPI, check it against the sequential program, and time it.
 

@@ -30,6 +30,7 @@ from mpiopt.runner.manifest import Manifest
 from mpiopt.runner.plot import scaling_plot
 from mpiopt.runner.problem import Value, pose
 from mpiopt.runner.program import Program, compile_program
+from mpiopt.runner.simulator import Cluster, find_simulator, simulate
 from mpiopt.runner.toolchain import find_toolchain
 
 Given = TypeVar("Given")
@@ -59,6 +60,9 @@ def _check_usage(options: RunOptions) -> None:
         "--scaling gives the rank counts, so leave out -n and --grid": options.scaling
         and (options.ranks or options.grid),
         "--scaling needs timed calls, so --repeat cannot be 0": options.scaling and options.repeat == 0,
+        "--latency, --bandwidth and --point-cost need --simulate": _cluster_fields(options) and not options.simulate,
+        "--simulate goes with neither --launcher nor --paranoid": options.simulate
+        and (options.launcher or options.paranoid),
         "--plot needs --scaling": options.plot and not options.scaling,
         "-n is not the product of --grid": options.grid and options.ranks not in (None, math.prod(options.grid)),
     }
@@ -71,11 +75,16 @@ def _check_usage(options: RunOptions) -> None:
         raise click.UsageError(str(error)) from None
 
 
+def _cluster_fields(options: RunOptions) -> dict[str, float]:
+    fields = {"latency_us": options.latency, "gigabits": options.bandwidth, "point_ns": options.point_cost}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def _program(module: ModuleOp, options: RunOptions) -> Program:
     from mpiopt.transforms.pipeline import KernelPipeline
 
     fields: dict[str, Any] = dict(kernel_settings(options).values())
-    program = compile_program(module, options.input, KernelPipeline(**fields), options.kernel)
+    program = compile_program(module, options.input, KernelPipeline(**fields, simulated=options.simulate), options.kernel)
     manifest = replace(program.manifest, workspace_bytes=options.workspace or program.manifest.workspace_bytes)
     return replace(program, name=manifest.symbol, manifest=manifest, source=options.source or program.source)
 
@@ -95,7 +104,7 @@ def _values(manifest: Manifest, options: RunOptions) -> Mapping[str, Value]:
 
 
 def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
-    toolchain = find_toolchain(launcher=options.launcher)
+    toolchain = find_simulator() if options.simulate else find_toolchain(launcher=options.launcher)
     program = _program(module, options)
     manifest, destinations = program.manifest, _merged(options.outputs)
     written = [array.name for array in manifest.arrays if array.written]
@@ -120,8 +129,11 @@ def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
         sanitize=options.paranoid,
         gather=bool(destinations),
     )
-    # A launch for each grid: idle ranks would disturb the times.
-    outcomes = [run_cases([Case(problem, grid)], settings, toolchain)[0] for grid in grids]
+    if options.simulate:
+        cluster = Cluster(**_cluster_fields(options))
+        outcomes = [simulate(Case(problem, grid), cluster, settings, traffic=options.traffic) for grid in grids]
+    else:  # A launch for each grid: idle ranks would disturb the times.
+        outcomes = [run_cases([Case(problem, grid)], settings, toolchain)[0] for grid in grids]
 
     for name, path in destinations.items():
         if name in outcomes[-1].outputs:
@@ -129,7 +141,8 @@ def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
     plot = ""
     if options.scaling and all(outcome.ok for outcome in outcomes):
         plot = options.plot or f"{manifest.symbol}_scaling.svg"
-        write_outputs([Output(plot, scaling_plot(str(problem), report.speedups(outcomes)))])
+        title = f"{problem}{', simulated' * options.simulate}"
+        write_outputs([Output(plot, scaling_plot(title, report.speedups(outcomes)))])
     if options.json:
         text = report.as_json(outcomes, source, toolchain, traffic=options.traffic)
     else:

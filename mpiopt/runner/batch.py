@@ -51,6 +51,17 @@ class Case:
         return f"{self.problem} on a grid of {self.shape}"
 
 
+@dataclass(frozen=True)
+class Modelled:
+    """What a simulated run adds to its outcome. The figures are the largest over the ranks."""
+
+    cluster: str
+    computing_seconds: float
+    allocated_bytes: int
+    """What the kernel asked of `malloc` and its kin."""
+    blocking_collectives: bool
+
+
 @dataclass
 class Outcome:
     case: Case
@@ -61,6 +72,8 @@ class Outcome:
     traffic: list[Traffic] = field(default_factory=list)
     """Each rank's, in the first call."""
     outputs: dict[str, Array] = field(default_factory=dict)
+    modelled: Modelled | None = None
+    """Set if the run was simulated."""
 
     @property
     def ok(self) -> bool:
@@ -95,7 +108,7 @@ def run_cases(cases: Sequence[Case], settings: Settings, toolchain: Toolchain | 
             for number in finished:
                 del pending[number]
                 results = [job.load_result(number, rank) for rank in range(cases[number].ranks)]
-                _judge(outcomes[number], results, settings)
+                judge(outcomes[number], results, settings)
             if failure:
                 culprit = next(iter(pending)) if pending else finished[-1]
                 outcomes[culprit].faults.append(failure)
@@ -113,8 +126,10 @@ def _build_all(programs: set[Program], settings: Settings, toolchain: Toolchain)
         except RunError as error:
             return error
 
+    files = {(program.source, program.flags): program for program in programs}  # one may hold several kernels
     with ThreadPoolExecutor(launch.available_cores()) as pool:
-        return dict(zip(programs, pool.map(build, programs), strict=True))
+        libraries = dict(zip(files, pool.map(build, files.values()), strict=True))
+    return {program: libraries[program.source, program.flags] for program in programs}
 
 
 def _launch(job: Job, toolchain: Toolchain) -> tuple[list[int], str]:
@@ -140,7 +155,7 @@ def _launch(job: Job, toolchain: Toolchain) -> tuple[list[int], str]:
                 raise RunError(*job.refusal.read_text().split("\0"))
             if process.returncode is not None or time.monotonic() > deadline:
                 break
-        status, log = process.returncode, _excerpt(job.log)
+        status, log = process.returncode, excerpt(job.log)
         if not started:
             hint = "a longer --timeout also waits longer for a queue" if status is None else ""
             raise RunError(f"{toolchain.launcher[0]} did not start the ranks\n{log}".strip(), hint)
@@ -155,7 +170,7 @@ def _ranks_of(task: Task) -> range:
     return range(math.prod(task.grid))
 
 
-def _excerpt(log: Path) -> str:
+def excerpt(log: Path) -> str:
     """What the ranks said, without rules, repeats, and the frames of Python under a kernel's in a stack trace."""
     text = re.sub(r"(?m)^ +#\d+ .* in ffi_call.*\n( +#\d+ .*\n)*", "", log.read_text(errors="replace"))
     lines = dict.fromkeys(line for line in text.splitlines() if line.strip("-= "))
@@ -168,7 +183,7 @@ def _describe_ranks(job: Job, ranks: range) -> Iterator[str]:
         yield f"ranks {first}-{others[-1]}: {place}" if others else f"rank {first}: {place}"
 
 
-def _judge(outcome: Outcome, results: Sequence[RankResult], settings: Settings) -> None:
+def judge(outcome: Outcome, results: Sequence[RankResult], settings: Settings) -> None:
     problem, grid = outcome.case.problem, outcome.case.grid
     outcome.traffic = [result.traffic for result in results]
     outcome.seconds = [max(times) for times in zip(*(result.seconds for result in results), strict=True)]

@@ -33,7 +33,7 @@ def _processor() -> str:
     return features[0] if features else platform.platform()
 
 
-def _compile(compiler: Compiler, name: str, text: str, arguments: Sequence[str | Path]) -> Path:
+def compile_c(compiler: Compiler, name: str, text: str, arguments: Sequence[str | Path]) -> Path:
     key = [*compiler.command, compiler.identity, str(compiler.library), compiler.version, _processor(), text]
     command = [*compiler.command, *arguments]
     return cached_file(name, [*key, *map(str, arguments)], lambda path: output_of([*command, "-o", path]))
@@ -60,10 +60,10 @@ def build_kernel(
     files = [file]
     if probe:
         wrappers = Path(__file__).with_name("probe.c")
-        files.append(_compile(compiler, "probe.o", wrappers.read_text(), ["-O1", "-fPIC", "-c", wrappers]))
+        files.append(compile_c(compiler, "probe.o", wrappers.read_text(), ["-O1", "-fPIC", "-c", wrappers]))
     libraries = [f"-l{library}" for library in dict.fromkeys([*manifest.libraries, "m"])]
     arguments: list[str | Path] = ["-shared", "-fPIC", *files, *flags, *_LINK_FLAGS, *libraries]
-    return _compile(compiler, f"{manifest.symbol}.so", text, arguments)
+    return compile_c(compiler, f"{manifest.symbol}.so", text, arguments)
 
 
 def sanitizer_environment(compiler: Compiler) -> dict[str, str]:

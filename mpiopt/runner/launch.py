@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mpiopt.runner.cache import cached_file
-from mpiopt.runner.toolchain import MPICH, Toolchain
+from mpiopt.runner.toolchain import MPICH, SMPI, Toolchain
 
 _ANYWHERE = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -87,6 +87,8 @@ def launched(
         yield job
     finally:
         try:
+            if toolchain.compiler.family == SMPI and job.poll() is None:
+                os.killpg(job.pid, signal.SIGKILL)  # smpirun is a script, and the simulator its child
             job.terminate()  # only the launcher can reach the ranks on other machines
             with suppress(subprocess.TimeoutExpired):
                 job.wait(_GRACE_SECONDS)

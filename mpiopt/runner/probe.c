@@ -114,6 +114,14 @@ WRAP_INIT(Send_init, (OUT), (synchronous ? PMPI_Ssend_init : PMPI_Send_init)(out
 WRAP_INIT(Ssend_init, (OUT), PMPI_Ssend_init(out, ENVELOPE, request), SENT)
 WRAP_INIT(Recv_init, (IN), PMPI_Recv_init(in, ENVELOPE, request), RECEIVED)
 
+#if MPI_VERSION >= 4
+#define PARTITIONED int partitions, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, MPI_Info info
+WRAP_INIT(Psend_init, (const void *out, PARTITIONED), PMPI_Psend_init(out, partitions, ENVELOPE, info, request),
+          message(comm, peer, bytes(partitions * count, type), 0))
+WRAP_INIT(Precv_init, (void *in, PARTITIONED), PMPI_Precv_init(in, partitions, ENVELOPE, info, request),
+          message(comm, peer, 0, bytes(partitions * count, type)))
+#endif
+
 static Moved started(int count, const MPI_Request *requests) {
   for (int i = 0; i < count; i++) {
     const Persistent *entry = *find(requests[i]);

@@ -68,7 +68,9 @@ def speedups(outcomes: Sequence[Outcome]) -> list[tuple[int, float]]:
 
 
 def _scaling(outcomes: Sequence[Outcome]) -> list[str]:
-    rows: list[Sequence[object]] = [("ranks", "grid", "time", "speed-up", "efficiency")]
+    rows: list[Sequence[object]] = [
+        ("ranks", "grid", "simulated time" if outcomes[0].modelled else "time", "speed-up", "efficiency")
+    ]
     for outcome, (ranks, speedup) in zip(outcomes, speedups(outcomes), strict=True):
         time, efficiency = duration(statistics.median(outcome.seconds)), speedup * outcomes[0].case.ranks / ranks
         rows.append((ranks, outcome.case.shape, time, f"{speedup:.2f}", f"{efficiency:.0%}"))
@@ -101,9 +103,15 @@ def as_text(outcomes: Sequence[Outcome], toolchain: Toolchain, *, traffic: bool,
     text += _field("error", *table(list(_errors(outcomes)), left=2))
     if plot:
         text += _field("scaling", *_scaling(outcomes)) + _field("plot", plot)
+    elif first.seconds and first.modelled and not failed:
+        total, computing = duration(first.seconds[0]), duration(first.modelled.computing_seconds)
+        text += _field("time", f"{total} simulated (the slowest rank; the busiest computes for {computing})")
     elif first.seconds and not failed:
         median, best = duration(statistics.median(first.seconds)), duration(min(first.seconds))
         text += _field("time", f"{median} (the slowest rank; median of {len(first.seconds)} calls, best {best})")
+    if modelled := outcomes[-1].modelled:
+        blocking = f"; collectives block on {outcomes[-1].case.ranks} ranks" * modelled.blocking_collectives
+        text += _field("cluster", f"simulated: {modelled.cluster}{blocking}")
     cores = available_cores()
     if not failed and toolchain.is_local and any(o.seconds and o.case.ranks > cores for o in outcomes):
         text += _field("", f"with more ranks than the {cores} cores here, a time says little")
@@ -131,6 +139,7 @@ def as_json(outcomes: Sequence[Outcome], source: Path, toolchain: Toolchain, *, 
             "faults": outcome.faults,
             "errors": {name: _finite(error) for name, error in outcome.errors.items()},
             "seconds": outcome.seconds,
+            **({"simulated": vars(outcome.modelled)} if outcome.modelled else {}),
             **({"traffic": [vars(t) | {"sent": t.sent} for t in outcome.traffic]} if traffic else {}),
         }
         for outcome in outcomes

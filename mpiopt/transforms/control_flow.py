@@ -1,17 +1,31 @@
-"""Changing what a loop or a branch carries."""
+"""Making loops, and changing what a loop or a branch carries."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis.control import Loop, blocks_of, slots_of
 from mpiopt.ir.dialects import core, scf
+from mpiopt.ir.dialects.core.builder import Builder
+from mpiopt.ir.index import Index, IndexLike
 from mpiopt.transforms.kernel_pass import erase
 
 Op = TypeVar("Op", bound=Operation)
+
+
+@contextmanager
+def counted_loop(builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike = 1) -> Iterator[Index]:
+    """Builds the body of a new loop that carries nothing. Gives its counter."""
+    lower, upper, stride = map(builder.index, (lo, hi, step))
+    with builder.inside(Block(arg_types=[IndexType()])) as body:
+        yield builder.let(body.args[0], symbol=builder.symbols.fresh(name))
+        builder.insert(scf.YieldOp())
+    builder.insert(scf.ForOp(lower, upper, stride, [], body))
 
 
 def _recreate(op: Op, operands: Sequence[SSAValue], types: Sequence[Attribute], kept: Sequence[SSAValue]) -> Op:

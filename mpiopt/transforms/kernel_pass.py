@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -60,6 +60,13 @@ def blocks(block: Block) -> Iterator[Block]:
 def erase(op: Operation) -> None:
     op.detach()
     op.erase()
+
+
+def move_before(ops: Iterable[Operation], anchor: Operation) -> None:
+    assert anchor.parent is not None
+    for op in ops:
+        op.detach()
+        anchor.parent.insert_op_before(op, anchor)
 
 
 def replace_op(op: Operation, values: list[SSAValue] | tuple[SSAValue, ...]) -> None:

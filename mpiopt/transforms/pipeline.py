@@ -13,13 +13,24 @@ OPTIONAL = (
     "merge-fetches",
     "fuse-siblings",
     "block-rows",
+    "merge-halos",
+    "merge-reductions",
+    "ring-gathers",
     "tile-time",
+    "ring-scatters",
+    "buffer-sends",
     "overlap-communication",
+    "overlap-reductions",
     "select-gemms",
     "stream-memory",
     "block-registers",
+    "collapse-loops",
+    "poll-requests",
 )
 """What `-O0` leaves out, and `--disable` can."""
+
+OPT_IN = ("persist-requests", "partition-sends")
+"""What only `--enable` brings in."""
 
 TUNABLE = {
     "block_bytes": "block-rows",
@@ -45,6 +56,7 @@ class KernelPipeline(Pass):
     auto_shard: bool = False
     blas: bool = False
     disable: tuple[str, ...] = ()
+    enable: tuple[str, ...] = ()
     explain: bool = False
     tuning: tuple[str, ...] = ()
     """Settings of `TUNABLE` options, as `name=value`."""
@@ -59,6 +71,8 @@ class KernelPipeline(Pass):
 
         for name in set(self.disable) - set(OPTIONAL):
             raise CompileError(f"'{name}' is not an optional pass", hint=f"--disable takes {', '.join(OPTIONAL)}")
+        for name in set(self.enable) - set(OPT_IN):
+            raise CompileError(f"'{name}' is not an opt-in pass", hint=f"--enable takes {', '.join(OPT_IN)}")
         stages: dict[str, dict[str, object]] = {
             "import-kernel": {},
             "normalize-core": {},
@@ -71,14 +85,24 @@ class KernelPipeline(Pass):
             "merge-fetches": {},
             "fuse-siblings": {},
             "block-rows": {},
+            "merge-halos": {},
+            "merge-reductions": {},
+            "ring-gathers": {},
             "assign-buffers": {},
             "tile-time": {},
             "split-guards": {},
+            "ring-scatters": {},
             "convert-shard-to-mpi": {},
+            "buffer-sends": {},
             "overlap-communication": {},
+            "overlap-reductions": {},
+            "persist-requests": {},
+            "partition-sends": {},
             "select-gemms": {},
             "stream-memory": {},
             "block-registers": {},
+            "collapse-loops": {},
+            "poll-requests": {},
             "assign-workspace": {},
             **({"charge-points": {}} if self.simulated else {}),
             **({"describe-kernel": {"blocking": self.opt_level == 0}} if self.explain else {}),
@@ -93,4 +117,5 @@ class KernelPipeline(Pass):
                 raise CompileError(f"cannot tune '{setting}'", hint=f"give a positive integer for {', '.join(TUNABLE)}")
             stages[TUNABLE[name]][name] = int(value)
         skipped = {*(self.disable if self.opt_level else OPTIONAL), *["hoist-reciprocals"] * self.strict_fp}
+        skipped |= set(OPT_IN) - set(self.enable)
         return [find_pass(name)(**options) for name, options in stages.items() if name not in skipped]

@@ -10,7 +10,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
 
 from mpiopt.ir.dialects import core
-from mpiopt.ir.index import Index
+from mpiopt.ir.index import Condition, Index
 from mpiopt.ir.layout import Need, Range, Split
 from mpiopt.ir.notation import Record
 from mpiopt.ir.record_ops import Nothing, RecordOp
@@ -24,6 +24,16 @@ class BytesType(ParametrizedAttribute, TypeAttribute):
 @irdl_attr_definition
 class PlanType(ParametrizedAttribute, TypeAttribute):
     name = "tile.plan"
+
+
+@irdl_attr_definition
+class RequestType(ParametrizedAttribute, TypeAttribute):
+    name = "tile.request"
+
+
+@irdl_attr_definition
+class RingType(ParametrizedAttribute, TypeAttribute):
+    name = "tile.ring"
 
 
 class Reservation(Record):
@@ -62,6 +72,8 @@ class Nest(core.MapReduce):
     """Indices that must advance like nested loops, because the body reads what earlier points wrote."""
     steps: tuple[int, ...] = ()
     """By how much each index advances, where that is not 1."""
+    slight: bool = False
+    """It does too little, or nothing but copy, for vectors of our own to be worth their text."""
     streams: bool = False
     """Nothing reads the first output again soon, so if it is large it should bypass the cache."""
 
@@ -93,6 +105,8 @@ class Contraction(core.Iteration):
     left: tuple[Index, ...]
     right: tuple[Index, ...]
     overwrites: bool = False
+    unless: tuple[Condition, ...] = ()
+    """Where these hold, it adds all the same."""
 
 
 class GemmOp(RecordOp[Contraction]):
@@ -135,10 +149,25 @@ class TransferOp(RecordOp[core.Needs]):
 
 
 class ReduceOp(RecordOp[core.Combination]):
-    """`core.combine` in place, or with a second operand, a reduce-scatter into that."""
+    """`core.combine` in place, or with a second operand, a reduce-scatter into that, which may give a request."""
 
     name = "tile.reduce"
     SPEC = core.Combination
+    OPERANDS = RESULTS = None
+
+
+class AllreduceOp(RecordOp[core.Combination]):
+    """Combines all its operands in place, by one call. If it gives a request, it only starts that."""
+
+    name = "tile.allreduce"
+    SPEC = core.Combination
+    OPERANDS = RESULTS = None
+
+
+class FinishOp(RecordOp[Nothing]):
+    """Waits for a request, or for a ring's step. The other operands are the buffers that were in use until here."""
+
+    name = "tile.finish"
     OPERANDS = None
 
 
@@ -160,6 +189,9 @@ class Plan(Record):
     needs: tuple[tuple[Need, ...], ...]
     """For each field."""
     persistent: bool = False
+    buffered: bool = False
+    """The start copies what it sends, so the tiles may be overwritten before the wait."""
+    partitioned: bool = False
 
 
 class PlanOp(RecordOp[Plan]):
@@ -197,11 +229,79 @@ class WaitOp(RecordOp[Nothing]):
     OPERANDS = 1
 
 
+class PollOp(RecordOp[Nothing]):
+    """Lets the library move on the messages of a plan, a request or a ring."""
+
+    name = "tile.poll"
+    OPERANDS = 1
+
+
+class Strip(Record):
+    lengths: tuple[Index, ...]
+    """Of the other loops."""
+    multiple: int = 1
+
+
+class StripOp(RecordOp[Strip]):
+    """How many indices of a loop to run between two polls. The C compiler's `MPIOPT_POLL_POINTS` decides."""
+
+    name = "tile.strip"
+    SPEC = Strip
+    RESULTS = 1
+
+
+class Ring(Record):
+    split: Split
+    extent: Index
+    slice_bytes: Index
+    """Of a block, for each of its indices along the split."""
+    sums: bool = False
+    """What goes round is not the ranks' tiles, but partial sums on their way to their owners."""
+
+
+class RingOp(RecordOp[Ring]):
+    """The ranks along a split, each passing blocks to the one before it."""
+
+    name = "tile.ring"
+    SPEC = Ring
+    RESULTS = 1
+
+
+class TurnOp(RecordOp[core.Expression]):
+    """Where the block that this rank works on in a step begins and ends: that of the rank so many places on."""
+
+    name = "tile.turn"
+    SPEC = core.Expression
+    OPERANDS = 1
+    RESULTS = 2
+
+
+class PassOp(RecordOp[core.Expression]):
+    """Starts a step's messages and gives its block. The second operand is this rank's own.
+
+    Tiles go round in steps 0 to parts - 1, and the block is read. Sums go round in steps 1 to parts: the block is
+    written, and the step's finish adds to it what has arrived.
+    """
+
+    name = "tile.pass"
+    SPEC = core.Expression
+    OPERANDS = 2
+    RESULTS = 1
+
+
+class ChargeOp(RecordOp[core.Expression]):
+    """Advances a simulated clock by the modelled cost of so many points."""
+
+    name = "tile.charge"
+    SPEC = core.Expression
+
+
 DIALECT = Dialect(
     "tile",
     [
         *(ReserveOp, AllocOp, OutputOp, NestOp, GemmOp, PrefetchOp, SettleOp),
         *(TransferOp, ReduceOp, RelayOp, PlanOp, ConnectOp, StartOp, WaitOp),
+        *(AllreduceOp, FinishOp, PollOp, StripOp, RingOp, TurnOp, PassOp, ChargeOp),
     ],
-    [BytesType, PlanType],
+    [BytesType, PlanType, RequestType, RingType],
 )

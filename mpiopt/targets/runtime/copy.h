@@ -5,8 +5,9 @@
 #include <stdint.h>
 #include <string.h>
 
-/* When a copy runs: from the tile into a message, from a message into the storage, or from the tile to the storage. */
-typedef enum { MPIOPT_PACK, MPIOPT_UNPACK, MPIOPT_KEEP } mpiopt_stage;
+/* When a copy runs: from the tile into a message, from a message into the storage, from the tile to the storage,
+   or from the tile into a message that has been started already. */
+typedef enum { MPIOPT_PACK, MPIOPT_UNPACK, MPIOPT_KEEP, MPIOPT_STREAM } mpiopt_stage;
 
 /* An address that can be described before its buffer is known. */
 typedef struct {

@@ -4,6 +4,7 @@
 #include "collective.h"
 #include "halo.h"
 #include "neighbours.h"
+#include "partitioned.h"
 #include "plan.h"
 #include "window.h"
 

@@ -74,6 +74,7 @@ typedef struct mpiopt_plan {
   mpiopt_list peers, copies, messages, requests; /* receives come before sends */
   char *packed;                                  /* the messages that are not contiguous in place */
   int64_t packed_bytes;
+  bool buffered; /* no message is sent in place */
 } mpiopt_plan;
 
 static inline void mpiopt_free_requests(mpiopt_plan *plan) {
@@ -99,7 +100,7 @@ static inline mpiopt_plan *mpiopt_plan_begin(mpiopt_context *ctx, int slot, void
   mpiopt_plan *plan = (mpiopt_plan *)mpiopt_keep(ctx, mpiopt_free_plan, slot, sizeof *plan);
   mpiopt_free_requests(plan);
   plan->ctx = ctx, plan->slot = slot, plan->tag = 1 + slot % 32000, plan->route = route;
-  plan->fields = NULL;
+  plan->fields = NULL, plan->buffered = false;
   plan->packed_bytes = plan->field_count = plan->copies.count = plan->messages.count = plan->requests.count = 0;
   return plan;
 }
@@ -164,6 +165,7 @@ static inline int64_t mpiopt_place_message(mpiopt_plan *plan, int first, bool in
     if (c == first)
       *place = array;
     in_place &= copies[c].depth == 0 && array.buffer == place->buffer && array.offset == place->offset + bytes;
+    in_place &= !(sent && plan->buffered);
     *(sent ? &copies[c].to : &copies[c].from) = message;
     bytes += copies[c].bytes;
   }
@@ -183,6 +185,9 @@ static inline void mpiopt_add_request(mpiopt_plan *plan) {
   *(MPI_Request *)mpiopt_append(plan->ctx, &plan->requests, sizeof(MPI_Request)) = MPI_REQUEST_NULL;
 }
 
+/* Makes each start copy what it sends, so that the tiles may be overwritten before the wait. */
+static inline void mpiopt_plan_buffer(mpiopt_plan *plan) { plan->buffered = true; }
+
 /* Ends the description: sizes each field's storage and derives the messages. */
 static inline void mpiopt_plan_commit(mpiopt_plan *plan) {
   for (mpiopt_field *field = plan->fields; field; field = field->next)
@@ -195,11 +200,11 @@ static inline void mpiopt_plan_commit(mpiopt_plan *plan) {
 /* Gives a field its storage, of field->bytes. */
 static inline void mpiopt_attach(mpiopt_field *field, void *storage) { field->storage = (char *)storage; }
 
-/* Names this rank's tile, which may change from one start to the next. */
 static inline void mpiopt_attach_cached(mpiopt_context *ctx, int slot, mpiopt_field *field) {
   mpiopt_attach(field, mpiopt_cached(ctx, slot, field->bytes));
 }
 
+/* Names this rank's tile, which may change from one start to the next. */
 static inline void mpiopt_source(mpiopt_field *field, const void *tile) { field->tile = (char *)(uintptr_t)tile; }
 
 static inline void mpiopt_run_copies(const mpiopt_plan *plan, mpiopt_stage stage) {
@@ -222,16 +227,29 @@ static inline MPI_Status *mpiopt_no_statuses(void) {
   return ignore;
 }
 
-/* Lets the library move the messages on. */
-static inline void mpiopt_poll(mpiopt_plan *plan) {
-  MPI_Request *requests = (MPI_Request *)plan->requests.items;
+static inline void mpiopt_test_all(const mpiopt_context *ctx, const mpiopt_list *requests) {
   int done;
-  mpiopt_check(plan->ctx->kernel, MPI_Testall(plan->requests.count, requests, &done, mpiopt_no_statuses()));
+  mpiopt_check(ctx->kernel, MPI_Testall(requests->count, (MPI_Request *)requests->items, &done, mpiopt_no_statuses()));
 }
 
+static inline void mpiopt_wait_all(const mpiopt_context *ctx, const mpiopt_list *requests) {
+  mpiopt_check(ctx->kernel, MPI_Waitall(requests->count, (MPI_Request *)requests->items, mpiopt_no_statuses()));
+}
+
+#ifndef MPIOPT_POLL_POINTS
+#define MPIOPT_POLL_POINTS (1 << 17) /* How many points are computed between two polls. */
+#endif
+
+/* How many trips of so many points each lie between two polls. */
+static inline int64_t mpiopt_poll_every(int64_t points, int64_t multiple) {
+  return mpiopt_max(MPIOPT_POLL_POINTS / mpiopt_max(points, 1) / multiple, 1) * multiple;
+}
+
+/* Lets the library move the messages on. */
+static inline void mpiopt_poll(mpiopt_plan *plan) { mpiopt_test_all(plan->ctx, &plan->requests); }
+
 static inline void mpiopt_wait(mpiopt_plan *plan) {
-  MPI_Request *requests = (MPI_Request *)plan->requests.items;
-  mpiopt_check(plan->ctx->kernel, MPI_Waitall(plan->requests.count, requests, mpiopt_no_statuses()));
+  mpiopt_wait_all(plan->ctx, &plan->requests);
   mpiopt_run_copies(plan, MPIOPT_UNPACK);
 }
 

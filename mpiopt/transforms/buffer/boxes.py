@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 from xdsl.ir import SSAValue
 
 from mpiopt.analysis.facts import Facts
+from mpiopt.analysis.hazards import Sweep
 from mpiopt.ir.dialects import core, tile
-from mpiopt.ir.index import Condition, maximum, minimum, within
+from mpiopt.ir.index import Condition, Index, maximum, minimum, within
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import replace
+from mpiopt.ir.record_ops import RecordAttr
 from mpiopt.transforms.prologue import Prologue
 
 Box = tuple[Range, ...]
@@ -24,6 +26,14 @@ def over(nest: tile.NestOp, box: Sequence[Range]) -> tile.NestOp:
     """A detached copy of `nest` for another box."""
     copy = nest.clone()
     copy.spec = with_box(nest.spec, box)
+    return copy
+
+
+def restricted(sweep: Sweep, index: Index, part: Range, buffers: Mapping[SSAValue, SSAValue] = {}) -> Sweep:
+    """A detached copy of a nest or a product, for a part of one index and with some buffers replaced."""
+    copy = sweep.clone(dict(buffers))
+    domain = tuple(replace(span, part=part) if span.index == index else span for span in sweep.spec.domain)
+    copy.properties["spec"] = RecordAttr(replace(sweep.spec, domain=domain))
     return copy
 
 

@@ -184,7 +184,7 @@ class _Entry:
                 agreed = code.value("mpiopt_agree", i64, self.context, values[op.operands[0]], pure=False)
                 return [code.converted(agreed, op.result.type)]
             case tile.StripOp():
-                return [code.value("mpiopt_poll_every", INDEX, op.spec.points, op.spec.multiple)]
+                return [self.messages.strip(op)]
             case tile.RingOp():
                 return [self.messages.ring(op)]
             case tile.TurnOp():

@@ -42,6 +42,6 @@ def emit_gemm(op: tile.GemmOp, code: Code, values: dict[SSAValue, SSAValue]) -> 
             *(pointer(left, spec.left), stride(left, spec.left, rows), stride(left, spec.left, terms)),
             *(pointer(right, spec.right), stride(right, spec.right, terms), stride(right, spec.right, columns)),
             *(pointer(target, spec.target), stride(target, spec.target, rows)),
-            "false" if spec.overwrites else "true",
+            code.holds(spec.unless) if spec.unless else "false" if spec.overwrites else "true",
             values[scratch],
         )

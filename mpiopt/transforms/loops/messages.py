@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial, reduce
 from itertools import count, islice
 
 from xdsl.dialects.builtin import AnyFloat, i1, i64
@@ -112,9 +113,7 @@ class Messages:
     def plan(self, op: tile.PlanOp) -> None:
         code = self.code
         route = "MPIOPT_PARTITIONED" if op.spec.partitioned else _ROUTES.get(op.spec.cause, "MPIOPT_NEIGHBOURS")
-        plan = code.value(
-            "mpiopt_plan_begin", helper_type("mpiopt_plan"), self.context, self.slot(), route, pure=False
-        )
+        plan = code.value("mpiopt_plan_begin", helper_type("mpiopt_plan"), self.context, self.slot(), route, pure=False)
         self.values[op.results[0]] = named(plan, op.results[0].name_hint)
         for field, needs in zip(op.fields, op.spec.needs, strict=True):
             kind = array_type(field)
@@ -162,7 +161,7 @@ class Messages:
             code.call("mpiopt_allreduce", self.context, grid_mask(spec.grid), *buffers, self.elements(kind), *how)
         else:
             pairs = enumerate(zip(kind.layout, array_type(op.operands[0]).layout, strict=True))
-            axis, split = next((axis, split) for axis, (split, partial) in pairs if split and not partial)
+            axis, split = next((axis, split) for axis, (split, whole) in pairs if split and not whole)
             around = self.elements(kind, slice(axis)), self.elements(kind, slice(axis + 1, None))
             owners = code.address(self._split_variable(split, kind.shape[axis]))
             self._collective(op, "mpiopt_reduce_scatter", owners, *buffers, *around, *how)
@@ -193,6 +192,11 @@ class Messages:
             self.code.call(f"{helper}_start", self.context, self.requests[op.result], *arguments)
         else:
             self.code.call(helper, self.context, *arguments)
+
+    def strip(self, op: tile.StripOp) -> SSAValue:
+        code = self.code
+        points = reduce(partial(code.arith, "muli"), map(code.index, op.spec.lengths or (1,)))
+        return code.value("mpiopt_poll_every", INDEX, points, op.spec.multiple)
 
     def poll(self, op: tile.PollOp) -> None:
         (request,) = op.operands

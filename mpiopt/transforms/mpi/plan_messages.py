@@ -7,7 +7,8 @@ becomes
     %plan, %halo = tile.plan %storage (needs)
     scf.for { tile.connect %halo, %a; tile.start %plan; tile.wait %plan; tile.nest { read %halo ... } }
 
-Halos that are fetched side by side share a plan, and so one message for each neighbour.
+Halos that are fetched side by side share a plan, and so one message for each neighbour. A "ring"
+becomes a loop over the ranks' blocks.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from itertools import groupby
 
 from xdsl.ir import Operation, SSAValue
 
+from mpiopt.analysis.accesses import arrays_read, reads_of
 from mpiopt.analysis.alignment import overhang
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
@@ -24,7 +26,8 @@ from mpiopt.ir.index import ZERO, Index, maximum, product
 from mpiopt.ir.layout import Need, Range
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.assign_buffers import AssignBuffers
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase
+from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, statements
+from mpiopt.transforms.mpi.rings import run_in_a_ring
 from mpiopt.transforms.partition.bind_contract import BindContract
 from mpiopt.transforms.partition.shard_partition import ShardPartition
 from mpiopt.transforms.prologue import Prologue
@@ -41,6 +44,9 @@ class PlanMessages(KernelPass):
             for stage in (ShardPartition(), BindContract(), AssignBuffers()):
                 stage.run(kernel)
         prologue = Prologue(kernel)
+        for op in statements(kernel.body):
+            if isinstance(op, tile.NestOp):
+                _pass_round(op, prologue)
         for block in blocks(kernel.body):
             runs = [list(run) for _, run in groupby(block.ops, lambda op: isinstance(op, core.FetchOp) or op)]
             for run in runs:
@@ -64,6 +70,20 @@ def halo_plan(arrays: Sequence[SSAValue], spec: tile.Plan, user: Operation, prol
     for array, field in zip(arrays, plan.fields, strict=True):
         field.name_hint = f"{array.name_hint}_halo"
     return prologue.hoist(plan)
+
+
+def _pass_round(nest: tile.NestOp, prologue: Prologue) -> None:
+    owners = (array.owner for array in arrays_read(nest))
+    fetches = [op for op in owners if isinstance(op, core.FetchOp) and op.spec.cause == "ring"]
+    passengers = {}
+    for fetch in fetches:
+        axes = enumerate(zip(fetch.spec.needs[0], array_type(fetch.result).layout, strict=True))
+        passengers[fetch.result] = fetch.operands[0], next(a for a, (reach, split) in axes if split and not reach.split)
+    if fetches:
+        index = next(read.at[passengers[read.array][1]] for read in reads_of(nest) if read.array in passengers)
+        run_in_a_ring(nest, index, passengers, prologue)
+    for fetch in fetches:
+        erase(fetch)
 
 
 def _halo_elements(kind: ArrayType, needs: Sequence[Need]) -> Index:

@@ -1,3 +1,12 @@
 """Stage 5: fusion, tiling and the order of work."""
 
-PASSES = ("fuse-producers", "fuse-siblings", "merge-fetches", "hoist-reciprocals", "block-rows", "tile-time")
+PASSES = (
+    "fuse-producers",
+    "fuse-siblings",
+    "merge-fetches",
+    "merge-halos",
+    "merge-reductions",
+    "hoist-reciprocals",
+    "block-rows",
+    "tile-time",
+)

@@ -73,7 +73,7 @@ def _bring_partner(op: core.ComputeOp) -> core.ComputeOp | None:
             return None
         if isinstance(other, core.ComputeOp) and other.domain == op.domain and _can_fuse(other):
             small = len(other.results) + len(op.results) <= MOST_OUTPUTS
-            if small and streams & _streams(other) and _can_share_a_sweep(other, op) and _clear(other, between, op):
+            if small and streams & _streams(other) and _can_share_a_sweep(other, op) and clear_between(other, between, op):
                 return other
         between.insert(0, other)
     return None
@@ -85,7 +85,7 @@ def _can_share_a_sweep(first: core.ComputeOp, second: core.ComputeOp) -> bool:
     return pointwise and cost.size(first) + cost.size(second) <= LARGEST_BODY
 
 
-def _clear(first: Operation, between: list[Operation], second: Operation) -> bool:
+def clear_between(first: Operation, between: list[Operation], second: Operation) -> bool:
     """Moves what depends on `first` behind `second`, unless `second` depends on that."""
     tainted: set[SSAValue] = set(first.results)
     dependents = []

@@ -387,12 +387,12 @@ class CombineOp(RecordOp[Combination]):
     """Finishes a reduction: combines the partial results of the ranks along `grid`.
 
     If the result is split over `grid`, each rank keeps only its part. If `exclusive`, each gets the combination over
-    the ranks before it.
+    the ranks before it. Several operands, which keep their layouts, share one call.
     """
 
     name = "core.combine"
     SPEC = Combination
-    OPERANDS = RESULTS = 1
+    OPERANDS = RESULTS = None
 
 
 class AgreeOp(RecordOp[Nothing]):
