@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -24,17 +25,37 @@ from mpiopt.ir.layout import Layout, Split, grid_dimensions
 LATENCY = 64.0
 """What any message costs, in bytes."""
 
+COPY = 1 / 32
+"""What copying a byte within a rank costs."""
+
+STRETCH = 16
+"""How much longer an axis is taken to be that the user always splits."""
+
+
+@lru_cache(maxsize=4096)
+def _stretched(index: Index, long: frozenset[str]) -> Index:
+    return index.substitute({name: Index.symbol(name) * STRETCH for name in long & index.symbols})
+
 
 @dataclass(frozen=True)
 class Machine:
     grid: tuple[int | None, ...]
+    long: frozenset[str] = frozenset()
+    """The sizes that the user splits wherever they occur."""
+
+    def length(self, extent: Index) -> int:
+        """A nominal extent. People split the axes that are long, so the arrays that have those had better stay."""
+        return cost.nominal_extent(_stretched(extent, self.long))
+
+    def value(self, index: Index) -> int:
+        return cost.nominal(_stretched(index, self.long))
 
     def ranks(self, dimensions: Sequence[int] | frozenset[int]) -> int:
         # Even a dimension of one rank counts as two, so that layouts do not depend on it.
         return prod(max(self.grid[dimension] or cost.NOMINAL_RANKS, 2) for dimension in dimensions)
 
     def share(self, extent: Index, split: Split | None) -> float:
-        return cost.nominal_extent(extent) / self.ranks(split.grid if split else ())
+        return self.length(extent) / self.ranks(split.grid if split else ())
 
 
 @dataclass(eq=False)
@@ -106,6 +127,8 @@ class Link:
     facts: Facts
     weight: float
     reduces: bool = False
+    hands_over: bool = False
+    """The user is a port, so any other layout than its own also means a copy of the whole tile."""
     _costs: dict[tuple[Layout, Layout], float] = field(default_factory=dict)
 
     def other(self, node: Node) -> Node:
@@ -160,7 +183,8 @@ class Link:
         if all(use.distance is Distance.HERE for use in uses):
             return 0
         lengths = [_needed_and_owned(use, split, machine) for use, split in zip(uses, layout, strict=True)]
-        return max(prod(needed for needed, _ in lengths) - prod(owned for _, owned in lengths), 1)
+        needed, owned = map(prod, zip(*lengths, strict=True))
+        return max(needed - owned, 1) + COPY * needed * self.hands_over
 
     def _combined(self, chosen: Layout, layout: Layout, machine: Machine) -> float:
         shape = core.array_type(self.array).shape
@@ -174,16 +198,16 @@ class Link:
 
 def _needed_and_owned(use: AxisUse, split: Split | None, machine: Machine) -> tuple[float, float]:
     reach = use.reach
-    needed = float(cost.nominal_extent(reach.over.length))
+    needed = float(machine.length(reach.over.length))
     if reach.split:
-        steps = min(needed, machine.share(reach.extent, reach.split)) * abs(cost.nominal(reach.scale))
-        needed = max(steps, abs(cost.nominal(reach.above - reach.below)) + 1) / cost.nominal_extent(reach.divisor)
+        steps = min(needed, machine.share(reach.extent, reach.split)) * abs(machine.value(reach.scale))
+        needed = max(steps, abs(machine.value(reach.above - reach.below)) + 1) / machine.length(reach.divisor)
     if use.distance is Distance.HERE or split is None:
         return needed, needed
     if use.distance is Distance.ELSEWHERE:
         return needed, needed / machine.ranks(split.grid)
     margins = overhang(reach, split)
-    outside = sum(max(cost.nominal(margin), 0) for margin in margins) if margins else needed / 4
+    outside = sum(max(machine.value(margin), 0) for margin in margins) if margins else needed / 4
     return needed, max(needed - outside, 0)
 
 

@@ -21,7 +21,7 @@ from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of, variables_of
-from mpiopt.analysis.control import loop_depth, slots_of
+from mpiopt.analysis.control import Operand, loop_depth, slots_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core
@@ -94,9 +94,20 @@ def _extend_allowlist(kernel: core.KernelOp, names: tuple[str, ...]) -> None:
     kernel.spec = replace(interface, inputs=inputs, outputs=outputs)
 
 
+def _always_split(kernel: core.KernelOp) -> frozenset[str]:
+    ports = zip(kernel.spec.inputs + kernel.spec.outputs, (*kernel.body.args, *core.yielded(kernel.body)), strict=True)
+    split: set[str] = set()
+    whole: set[str] = set()
+    for parameter, value in ports:
+        if is_array(value) and parameter.split:
+            for grid, extent in zip(parameter.split, array_type(value).shape, strict=True):
+                (split if grid else whole).update(extent.symbols)
+    return frozenset(split - whole)
+
+
 class _Graph:
     def __init__(self, kernel: core.KernelOp) -> None:
-        self.kernel, self.machine = kernel, Machine(kernel.spec.grid)
+        self.kernel, self.machine = kernel, Machine(kernel.spec.grid, _always_split(kernel))
         self.symbols, self.facts = Symbols.of(kernel), Facts.of(kernel)
         self.scope = frozenset(map(str, kernel.spec.sizes))
         self.nodes: list[Node] = []
@@ -118,7 +129,7 @@ class _Graph:
             self.outputs.append(inputs.get(parameter.name) or self._parameter(parameter, value))
             pending.append((self.outputs[-1], value, 1))
         for port, value, weight in pending:
-            self._link(port, value, tuple(span.index for span in port.domain), weight)
+            self._link(port, value, tuple(span.index for span in port.domain), weight, hands_over=True)
 
     def _port(self, array: SSAValue) -> Node:
         shape = array_type(array).shape
@@ -205,12 +216,20 @@ class _Graph:
         for op, node in self.ops.items():
             domain = tuple(replace(span, split=split) for span, split in zip(op.domain, node.choice or (), strict=True))
             op.spec = replace(op.spec, domain=domain)
-        # A result reaches the caller through a placement, whose type records the layout that was chosen for it.
+        # A value reaches a loop, a branch or the caller through a placement, whose type records the layout there.
         returned = core.terminator(self.kernel.body)
-        for position, (value, node) in enumerate(zip(returned.operands, self.outputs, strict=True)):
-            if array_type(value).layout != node.choice:
-                grid = tuple(split.grid if split else () for split in node.choice or ())
-                place = core.PlaceOp(core.Placement(grid), [value], [array_type(value).having(layout=node.choice)])
-                place.location = value.owner.location if isinstance(value.owner, Operation) else returned.location
-                self.kernel.body.insert_op_before(place, returned)
-                returned.operands[position] = place.result
+        for position, node in enumerate(self.outputs):
+            _send_as(Operand(returned, position), node.choice or ())
+        for slot in (slot for op in statements(self.kernel.body) for slot in slots_of(op) if is_array(slot.result)):
+            for sender in slot.senders:
+                _send_as(sender, array_type(slot.result).layout)
+
+
+def _send_as(sender: Operand, layout: Layout) -> None:
+    value, block = sender.value, sender.op.parent
+    if block and array_type(value).layout != layout:
+        grid = tuple(split.grid if split else () for split in layout)
+        place = core.PlaceOp(core.Placement(grid), [value], [array_type(value).having(layout=layout)])
+        place.location = value.owner.location if isinstance(value.owner, Operation) else sender.op.location
+        block.insert_op_before(place, sender.op)
+        sender.set(place.result)

@@ -30,6 +30,7 @@ from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
 from mpiopt.transforms.simplify.bodies import Copier, output_of, producing_map, prune, rebuild
 from mpiopt.transforms.simplify.boundaries import shift_pinned_reads
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
+from mpiopt.transforms.simplify.groups import merge_groups
 
 LARGEST_VIEW = 24
 """In ops. It bounds the growth of bodies along a chain of pads and concatenations."""
@@ -59,6 +60,8 @@ class SimplifyCore(KernelPass):
                     op = _unroll_window(op, builder, facts)
                 _fold_views(op, Builder.at(symbols, op), facts, views)
         remove_dead_code(kernel)
+        if merge_groups(kernel, symbols, facts):
+            remove_dead_code(kernel)
         for op in statements(kernel.body):
             if isinstance(op, core.ComputeOp):
                 shift_pinned_reads(op, facts)
