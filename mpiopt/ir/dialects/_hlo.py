@@ -7,6 +7,7 @@ These ops are read in their custom and generic forms, and printed in the generic
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self, TypeVar
@@ -28,8 +29,12 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, NoMemoryEffect, OpTrait, RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
+from mpiopt.ir.xdsl_private import resume_parser_at
+
 A = TypeVar("A", bound=Attribute)
 Field = int | tuple[int, ...] | str
+
+_IN_ANGLES = re.compile(r"<(?:->|[^<>]|<[^<>]*+>)*+>")
 
 
 def parse_integers(parser: AttrParser) -> tuple[int, ...]:
@@ -64,16 +69,29 @@ class FieldsAttr(Data[tuple[tuple[str, Field], ...]]):
             parser.parse_punctuation("=")
             if (word := parser.parse_optional_identifier()) is not None:
                 return name, word
-            if (number := parser.parse_optional_number()) is not None:
-                return name, number if isinstance(number, int) else f"{number:e}"
-            is_list = parser.lexer.input.content.startswith("[", parser.pos)
-            return name, parse_integers(parser) if is_list else str(parser.parse_attribute())
+            if (number := parser.parse_optional_integer()) is not None:
+                return name, number
+            return name, parse_integers(parser)
 
         return tuple(parser.parse_comma_separated_list(parser.Delimiter.ANGLE, entry))
 
     def print_parameter(self, printer: Printer) -> None:
         entries = (f"{name} = {list(value) if isinstance(value, tuple) else value}" for name, value in self.data)
         printer.print_string(f"<{', '.join(entries)}>")
+
+
+class TextAttr(Data[str]):
+    """Parameters that only have to be read past, and printed again."""
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        if not (parameters := _IN_ANGLES.match(parser.lexer.input.content, parser.pos)):
+            parser.raise_error("expected parameters between '<' and '>'")
+        resume_parser_at(parser, parameters.end())
+        return parameters[0]
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(self.data)
 
 
 def attribute_named(name: str, base: type[A]) -> type[A]:
@@ -206,7 +224,7 @@ class TableOp(Operation):
         found = self.find(name)
         found = next(iter(found.data), None) if isinstance(found, ArrayAttr) else found
         if isinstance(found, SymbolRefAttr):
-            return found.string_value()
+            return found.root_reference.data
         return found.data if isinstance(found, KeywordAttr | StringAttr) else ""
 
     def verify_(self) -> None:

@@ -1,4 +1,4 @@
-"""The ops of `chlo` that JAX leaves in `lower().as_text()`. An export has them decomposed, or wrapped in a composite."""
+"""The ops of `chlo` that JAX leaves in `lower().as_text()`. An export has them decomposed or in a composite."""
 
 from xdsl.ir import Dialect
 
@@ -12,6 +12,18 @@ def _top_k(draft: Draft) -> None:
     draft.read_types()
 
 
+def _scan(draft: Draft) -> None:
+    parser = draft.parser
+    draft.operands = parser.parse_op_args_list()
+    parser.parse_keyword("inits")
+    draft.operands += parser.parse_op_args_list()
+    draft.read_clauses({"dimension": number("dimension")})
+    if attributes := parser.parse_optional_attr_dict_with_keyword():
+        draft.attributes |= attributes.data
+    draft.regions = [parser.parse_region()]
+    draft.read_types()
+
+
 _UNARY = (
     *("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh", "square", "tan"),
     *("bessel_i1e", "digamma", "erf_inv", "lgamma"),
@@ -20,6 +32,7 @@ _FORMS = {
     **dict.fromkeys(_UNARY, Form(1)),
     **dict.fromkeys(("mulhi", "next_after", "polygamma", "zeta"), Form(2)),
     "ragged_dot": Form(3),
+    "scan": Form(None, results=None, regions=1, syntax=_scan),
     "top_k": Form(1, results=2, syntax=_top_k),
 }
 

@@ -7,12 +7,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Data, Dialect, OpaqueSyntaxAttribute, Operation
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from mpiopt.ir.dialects._hlo import RETURN, Draft, Form, TableOp, clause, number, ops_from, parse_integers
+from mpiopt.ir.dialects._hlo import (
+    RETURN,
+    Draft,
+    Form,
+    TableOp,
+    TextAttr,
+    attribute_named,
+    clause,
+    number,
+    ops_from,
+    parse_integers,
+)
 
 
 def _braced(axes: Iterable[str], is_open: bool = False) -> str:
@@ -51,12 +63,12 @@ class Mesh:
             return name, size
 
         with parser.in_angle_brackets():
-            axes, device_ids = dict(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, axis)), ()
+            axes = dict(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, axis))
             if parser.parse_optional_punctuation(","):
                 parser.parse_keyword("device_ids")
                 parser.parse_punctuation("=")
                 return Mesh(tuple(axes), tuple(axes.values()), parse_integers(parser))
-            return Mesh(tuple(axes), tuple(axes.values()), device_ids)
+            return Mesh(tuple(axes), tuple(axes.values()))
 
     def __str__(self) -> str:
         axes = ", ".join(f"{json.dumps(name)}={size}" for name, size in zip(self.names, self.sizes, strict=True))
@@ -148,8 +160,11 @@ class ManualAxesAttr(Data[tuple[str, ...]], OpaqueSyntaxAttribute):
         printer.print_string(_braced(self.data))
 
 
-def mesh_of(module: Operation) -> Mesh:
-    """The first mesh that has axes. Every sharding is read against it."""
+def mesh_of(inner: Operation) -> Mesh:
+    """The first mesh with axes in the module around an op. Every sharding is read against it."""
+    module = inner
+    while not isinstance(module, ModuleOp) and (parent := module.parent_op()):
+        module = parent
     meshes = (op.get("mesh", MeshAttr).data for op in module.regions[0].ops if isinstance(op, OPS["mesh"]))
     return next((mesh for mesh in meshes if mesh.names), Mesh())
 
@@ -196,4 +211,8 @@ OPS: dict[str, type[TableOp]] = ops_from(
     },
 )
 
-DIALECT = Dialect("sdy", list(OPS.values()), [MeshAttr, ShardingAttr, ShardingsAttr, ManualAxesAttr])
+DIALECT = Dialect(
+    "sdy",
+    list(OPS.values()),
+    [MeshAttr, ShardingAttr, ShardingsAttr, ManualAxesAttr, attribute_named("sdy.op_sharding_rule", TextAttr)],
+)

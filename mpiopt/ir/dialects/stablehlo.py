@@ -31,6 +31,7 @@ from mpiopt.ir.dialects._hlo import (
     FieldsAttr,
     Form,
     KeywordAttr,
+    TextAttr,
     attribute_named,
     clause,
     number,
@@ -47,35 +48,17 @@ _KEYWORDS = {
     )
 }
 _RECORDS = {
-    name: attribute_named(f"stablehlo.{name}", FieldsAttr)
-    for name in (
-        "gather",
-        "scatter",
-        "dot",
-        "dot_algorithm",
-        "channel_handle",
-        "output_operand_alias",
-        "result_accuracy",
-    )
+    name: attribute_named(f"stablehlo.{name}", FieldsAttr) for name in ("gather", "scatter", "dot", "dot_algorithm")
 }
+_IGNORED = [
+    attribute_named(f"stablehlo.{name}", TextAttr)
+    for name in ("channel_handle", "output_operand_alias", "result_accuracy")
+]
 
 
 @irdl_attr_definition
 class TokenType(ParametrizedAttribute, TypeAttribute):
     name = "stablehlo.token"
-
-
-@irdl_attr_definition
-class AccuracyModeAttr(Data[str]):
-    name = "stablehlo.result_accuracy_mode"
-
-    @classmethod
-    def parse_parameter(cls, parser: AttrParser) -> str:
-        with parser.in_angle_brackets():
-            return parser.parse_identifier()
-
-    def print_parameter(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.data}>")
 
 
 @irdl_attr_definition
@@ -86,7 +69,7 @@ class ConvAttr(Data[tuple[tuple[str, ...], ...]]):
 
     @property
     def axes(self) -> list[list[int]]:
-        """For each of the three: the axis of the batch or output feature, of the input feature, and the spatial ones."""
+        """For each of the three: the axes of the batch or output feature, of the input feature, and of space."""
         spatial = list(map(str, range(len(self.data[0]) - 2)))
         return [
             [roles.index(role) for role in (*letters, *spatial)]
@@ -367,5 +350,5 @@ OPS = ops_from(
 )
 
 DIALECT = Dialect(
-    "stablehlo", list(OPS.values()), [TokenType, ConvAttr, AccuracyModeAttr, *_KEYWORDS.values(), *_RECORDS.values()]
+    "stablehlo", list(OPS.values()), [TokenType, ConvAttr, *_IGNORED, *_KEYWORDS.values(), *_RECORDS.values()]
 )

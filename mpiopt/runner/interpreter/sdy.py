@@ -25,10 +25,7 @@ def _annotation(interpreter: Interpreter, op: TableOp, operands: Operands) -> Re
 
 @RULES.of("manual_computation")
 def _manual_computation(interpreter: Interpreter, op: TableOp, operands: Operands) -> Results:
-    function = op
-    while (parent := function.parent_op()) and parent.name != "builtin.module":
-        function = parent
-    mesh, manual = sdy.mesh_of(parent or op), op.get("manual_axes", sdy.ManualAxesAttr).data
+    mesh, manual = sdy.mesh_of(op), op.get("manual_axes", sdy.ManualAxesAttr).data
     inputs, outputs = (op.get(name, sdy.ShardingsAttr).data for name in ("in_shardings", "out_shardings"))
     devices = [dict(zip(mesh.names, at, strict=True)) for at in np.ndindex(*mesh.sizes)]
     meeting = Meeting(Barrier(len(devices)))

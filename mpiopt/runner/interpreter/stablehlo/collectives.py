@@ -58,7 +58,7 @@ def _in_groups(interpreter: Interpreter, op: TableOp, operands: Operands) -> Res
     group = next(row for row in rows.tolist() if _me() in row)
 
     def mine(x: Array, axis: str) -> Array:
-        return np.split(x, len(group), op.integer(axis))[group.index(_me())]
+        return np.asarray(np.split(x, len(group), op.integer(axis))[group.index(_me())])
 
     def result(pieces: Operands) -> Array:
         if op.mnemonic == "all_gather":

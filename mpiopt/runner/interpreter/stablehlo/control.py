@@ -52,7 +52,7 @@ def _get_tuple_element(interpreter: Interpreter, op: TableOp, operands: Operands
 def _shape_assertion(interpreter: Interpreter, op: TableOp, operands: Operands) -> Results:
     """Kernels allow tiles that are uneven or empty, which JAX's assertions do not."""
     message = op.word("error_message").partition(" Using the following")[0].strip()
-    if not re.search(r"constraint mod\(\w+, *\d+\) *== *0|Expected value >= 1", message):
+    if not re.search(r"constraint (\d+)\*floordiv\((\w+), \1\) == \2\.|Expected value >= 1", message):
         filled = re.sub(r"\{(\d+)\}", lambda hole: str(operands[int(hole[1]) + 1]), message)
         interpreter.require(operands[0], op, f"fails: {filled}")
     return []

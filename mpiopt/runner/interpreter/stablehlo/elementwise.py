@@ -26,7 +26,11 @@ def _divide(x: Array, y: Array) -> ArrayLike:
 
 
 def _power(x: Array, y: Array) -> ArrayLike:
-    by_kind = {"f": math.FUNCTIONS["math.powf"], "i": math.FUNCTIONS["math.ipowi"], "u": np.power}
+    by_kind: dict[str, arith.Function] = {
+        "f": math.FUNCTIONS["math.powf"],
+        "i": math.FUNCTIONS["math.ipowi"],
+        "u": np.power,
+    }
     return by_kind[x.dtype.kind](x, y)
 
 
@@ -46,13 +50,15 @@ def _high_product(x: Array, y: Array) -> ArrayLike:
 _AS_IN_MATH = {
     **{name: name for name in ("atan2", "cbrt", "ceil", "floor", "log", "rsqrt", "sqrt", "tan", "tanh")},
     **{name: name for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh", "cosh", "erf", "erfc", "sinh")},
-    **{"cosine": "cos", "sine": "sin", "exponential": "exp", "exponential_minus_one": "expm1", "log_plus_one": "log1p"},
-    **{
-        "count_leading_zeros": "ctlz",
-        "popcnt": "ctpop",
-        "round_nearest_afz": "round",
-        "round_nearest_even": "roundeven",
-    },
+    "cosine": "cos",
+    "sine": "sin",
+    "exponential": "exp",
+    "exponential_minus_one": "expm1",
+    "log_plus_one": "log1p",
+    "count_leading_zeros": "ctlz",
+    "popcnt": "ctpop",
+    "round_nearest_afz": "round",
+    "round_nearest_even": "roundeven",
 }
 FUNCTIONS: dict[str, arith.Function] = {
     **{name: math.FUNCTIONS[f"math.{theirs}"] for name, theirs in _AS_IN_MATH.items()},

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mpiopt.ir.dialects._hlo import FieldsAttr, TableOp
 from mpiopt.runner.dtypes import Array
@@ -14,7 +15,7 @@ from mpiopt.runner.interpreter.stablehlo.rules import Operands, Results, Rules, 
 
 RULES = Rules()
 
-_PLAIN = {
+_PLAIN: dict[str, Callable[..., ArrayLike]] = {
     "concatenate": lambda op, *pieces: np.concatenate(pieces, op.integer("dimension")),
     "get_dimension_size": lambda op, x: x.shape[op.integer("dimension")],
     "reverse": lambda op, x: np.flip(x, op.integers("dimensions")),

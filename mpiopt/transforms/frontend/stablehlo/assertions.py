@@ -34,9 +34,9 @@ class Assertions:
         if not isinstance(slack := c.read(operands[0]), Index):
             raise CompileError("a shape assertion must depend on sizes alone", c.builder.location)
         conditions = conjuncts(slack)
-        if len(conditions) == 2 and conditions[0].slack == -conditions[1].slack:
-            if c.importer.unify(conditions[0].slack, ZERO):
-                return ()
+        is_equation = len(conditions) == 2 and conditions[0].slack == -conditions[1].slack
+        if is_equation and c.importer.unify(conditions[0].slack, ZERO):
+            return ()
         for condition in conditions:
             if _is_divisibility_by_mesh(c, condition) or c.importer.facts.proves(condition):
                 continue
@@ -66,7 +66,5 @@ class Assertions:
 
 def _is_divisibility_by_mesh(c: Lowering, condition: Condition) -> bool:
     """Tiles may be uneven. An op that does need the divisibility, such as a reshape, checks it by itself."""
-    atom = (-condition.slack).atom
-    if atom is None or atom.function != "%" or atom.arguments[0].name is None:
-        return False
-    return atom.arguments[1].constant in (*c.mesh.sizes, c.mesh.size_of(c.mesh.names))
+    sizes, counts = map(Index.symbol, condition.slack.symbols), (*c.mesh.sizes, c.mesh.size_of(c.mesh.names))
+    return any(-condition.slack in (size % count, size - size // count * count) for size in sizes for count in counts)

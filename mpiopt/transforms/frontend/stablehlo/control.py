@@ -47,7 +47,7 @@ def _trace(c: Lowering, value: SSAValue, depth: int = _DEEPEST_TRACE) -> tuple[S
     if not isinstance(value, OpResult) or not depth:
         return value, 0
     if isinstance(op, func.CallOp):
-        callee = c.body_of(op.callee.string_value())
+        callee = c.body_of(op.callee.root_reference.data)
         root, offset = _trace(c, yielded(callee)[value.index], depth - 1)
         if root is None:
             return None, offset
@@ -84,8 +84,9 @@ def _while(c: Lowering, op: TableOp, operands: Operands) -> Results:
     with c.varying(c.manual):
         if isinstance(compare, TableOp) and compare.word("comparison_direction") == "LT":
             left, right = compare.operands
+            needed = _needs(right, test)
             counter = test.args.index(left) if left in test.args else -1
-            is_fixed = all(steps.get(a.index) == 0 for a in _needs(right, test).intersection(test.args))
+            is_fixed = all(steps.get(a.index) == 0 for a in test.args if a in needed)
             if steps.get(counter, 0) > 0 and is_fixed:
                 c.run(test, operands)
                 if not operands[counter].varies and not c.tensors[right].varies:
@@ -151,7 +152,7 @@ def _open_loop(c: Lowering, op: TableOp, operands: Operands, moving: Sequence[in
         new = c.run(body, old)
         if c.varies:
             (goes_on,) = c.run(test, old)
-            new = _merged(new, {number: select(c, op, [goes_on, new[number], old[number]]) for number in moving})
+            new = _merged(new, {number: select(c, [goes_on, new[number], old[number]]) for number in moving})
         return _carried(c, [new[number] for number in moving], initial)
 
     return state(while_loop(c.importer, _carried(c, initial), before, after, op))
@@ -165,7 +166,7 @@ def _either(c: Lowering, op: TableOp, flag: Tensor, then: Arm, otherwise: Arm) -
         return then() if flag.content.offset >= 0 else otherwise()
     with c.varying(c.manual):
         if flag.varies or c.importer.point is not None:
-            return [select(c, op, [flag, *pair]) for pair in zip(then(), otherwise(), strict=True)]
+            return [select(c, [flag, *pair]) for pair in zip(then(), otherwise(), strict=True)]
         first: list[Tensor] = []
 
         def passed(arm: Arm) -> list[SSAValue]:
@@ -210,9 +211,9 @@ def _composite(c: Lowering, op: TableOp, operands: Operands) -> Results:
     """An op of `chlo` that we know is better than its decomposition."""
     dialect, _, name = op.word("name").partition(".")
     settings = op.find("composite_attributes")
+    k = settings.data.get("k") if isinstance(settings, DictionaryAttr) else None
     if dialect == "chlo" and name in FUNCTIONS:
         return function(c, name, result_kind(op), operands)
-    if (dialect, name) == ("chlo", "top_k") and isinstance(settings, DictionaryAttr):
-        if isinstance(k := settings.data.get("k"), IntegerAttr):
-            return top_k(c, operands[0], Index.of(k.value.data))
+    if (dialect, name) == ("chlo", "top_k") and isinstance(k, IntegerAttr):
+        return top_k(c, operands[0], Index.of(k.value.data))
     return c.call(op.word("decomposition"), operands)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, IntegerType, TensorType, i1, i64
 from xdsl.ir import Attribute, SSAValue
@@ -30,10 +30,15 @@ from mpiopt.transforms.frontend.stablehlo.tensors import (
 RULES = Rules()
 
 
+def _formulas(*scalars: Scalar) -> list[Index]:
+    """The elements as index expressions if they all are, and else nothing."""
+    known = [scalar for scalar in scalars if isinstance(scalar, Index)]
+    return known if len(known) == len(scalars) else []
+
+
 def compute(c: Lowering, name: str, kind: Attribute, *operands: Scalar) -> Scalar:
     """The op of that name on elements."""
-    known = [operand for operand in operands if isinstance(operand, Index)]
-    if len(known) == len(operands) and (formula := formulas.compute(c.importer, name, kind, known)) is not None:
+    if (known := _formulas(*operands)) and (formula := formulas.compute(c.importer, name, kind, known)):
         return formula
     return FUNCTIONS[name](Code(c.builder, kind), *(c.ssa(operand, kind) for operand in operands))
 
@@ -90,13 +95,13 @@ def _constant(c: Lowering, op: TableOp, operands: Operands) -> Results:
     values, kind, shape = op.get("value", DenseIntOrFPElementsAttr), result_kind(op), static_shape(op)
     if values.type != op.results[0].type:
         raise ValueError("its value has another type than its result")
+    numbers = (number for number in values.iter_values() if isinstance(number, int | float))
     if not len(values) or is_splat(values):
-        return Tensor(kind, shape, literal(c, next(iter(values.iter_values()), 0), kind))
+        return Tensor(kind, shape, literal(c, next(numbers, 0), kind))
     if isinstance(kind, IntegerType):
-        if len(values) <= MOST_LISTED and all(abs(x) < formulas.LARGEST_FACTOR for x in values.iter_values()):
-            entries = tuple(literal(c, x, kind) for x in values.iter_values())
-            if all(isinstance(x, Index) and x.offset < formulas.LARGEST_FACTOR for x in entries):
-                return Tensor(kind, shape, entries)
+        entries = [literal(c, number, kind) for number in numbers] if len(values) <= MOST_LISTED else []
+        if entries and all(isinstance(x, Index) and abs(x.offset) < formulas.LARGEST_FACTOR for x in entries):
+            return Tensor(kind, shape, tuple(entries))
         values = DenseIntOrFPElementsAttr(TensorType(element_type(kind, op), values.get_shape()), values.data)
     return c.stored(kind, c.builder.table(values))
 
@@ -121,9 +126,8 @@ def _compare(c: Lowering, op: TableOp, operands: Operands) -> Results:
         raise ValueError("it needs a valid 'comparison_direction'")
 
     def element(left: Scalar, right: Scalar) -> Scalar:
-        if isinstance(left, Index) and isinstance(right, Index):
-            if (slack := formulas.compare(c.importer, direction, kind, left, right)) is not None:
-                return slack
+        if (known := _formulas(left, right)) and (slack := formulas.compare(c.importer, direction, kind, *known)):
+            return slack
         total = op.word("compare_type") == "TOTALORDER"
         return Code(c.builder, kind).compare(direction, c.ssa(left, kind), c.ssa(right, kind), total)
 
@@ -131,7 +135,11 @@ def _compare(c: Lowering, op: TableOp, operands: Operands) -> Results:
 
 
 @RULES.of("select")
-def select(c: Lowering, op: TableOp, operands: Operands) -> Tensor:
+def _select(c: Lowering, op: TableOp, operands: Operands) -> Results:
+    return select(c, operands)
+
+
+def select(c: Lowering, operands: Operands) -> Tensor:
     """A mask that is a box or a half-space of the position becomes a guard, by which loops can be cut."""
     mask, *arms = operands
     kind, are_formulas = common_kind(arms), all(isinstance(arm.content, Index | tuple) for arm in arms)
@@ -140,15 +148,14 @@ def select(c: Lowering, op: TableOp, operands: Operands) -> Tensor:
 
     def element(at: Point) -> Scalar:
         flag = c.read(mask, at[: len(mask.shape)])
-        then, otherwise = (lambda arm=arm: c.read(arm, at) for arm in arms)
+        then, otherwise = (partial(c.read, arm, at) for arm in arms)
         if isinstance(flag, Index) and not are_formulas and any(flag.symbols & index.symbols for index in at):
             conditions = conjuncts(flag)
             if not any(atom.function for condition in conditions for atom in condition.slack.atoms()):
                 return c.when(conditions, kind, then, otherwise)
         first, second = then(), otherwise()
-        if isinstance(flag, Index) and isinstance(first, Index) and isinstance(second, Index):
-            if (formula := formulas.choose(c.importer, flag, first, second)) is not None:
-                return formula
+        if (known := _formulas(flag, first, second)) and (formula := formulas.choose(c.importer, *known)):
+            return formula
         return c.builder.arith("select", c.ssa(flag, i1), c.ssa(first, kind), c.ssa(second, kind))
 
     return c.make(kind, _common_shape(c, operands), element)

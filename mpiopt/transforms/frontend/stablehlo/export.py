@@ -40,7 +40,7 @@ def import_export(main: func.FuncOp, functions: Mapping[str, Operation]) -> core
     refuse_the_unsupported(main, functions, rules)
     signature, donors = read_signature(main, functions)
     try:
-        mesh = sdy.mesh_of(main.parent_op() or main)
+        mesh = sdy.mesh_of(main)
     except MALFORMED as error:
         raise CompileError(f"'sdy.mesh' is malformed: {error}", main) from error
 

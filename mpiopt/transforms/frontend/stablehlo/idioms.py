@@ -32,7 +32,7 @@ def _spelling(value: SSAValue, names: Mapping[SSAValue, str], callees: Callees |
         return "?"
     operands = [_spelling(operand, names, callees, depth - 1) for operand in op.operands]
     if isinstance(op, func.CallOp) and callees:
-        body = callees(op.callee.string_value())
+        body = callees(op.callee.root_reference.data)
         return _spelling(yielded(body)[value.index], dict(zip(body.args, operands, strict=True)), None, depth - 1)
     if not isinstance(op, TableOp):
         return "?"

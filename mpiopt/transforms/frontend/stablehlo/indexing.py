@@ -1,4 +1,4 @@
-"""Gather and scatter. JAX spells most slices and updates so, and those come out as the affine accesses that they are."""
+"""Gather and scatter. JAX spells most slices and updates so, and those come out as affine accesses."""
 
 from __future__ import annotations
 

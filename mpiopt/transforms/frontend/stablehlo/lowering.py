@@ -119,7 +119,7 @@ class Lowering(Tensors):
             operands = [self.tensors[operand] for operand in op.operands]
             with self.varying(axis for operand in operands for axis in operand.varies):
                 if isinstance(op, func.CallOp):
-                    results: Results = self.call(op.callee.string_value(), operands)
+                    results: Results = self.call(op.callee.root_reference.data, operands)
                 else:
                     assert isinstance(op, TableOp)
                     results = self.rules[rule_name(op)](self, op, operands)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
+from mpiopt.ir.dialects import arith, core
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.index import ONE, ZERO, Index, IndexLike, at_least, ceil_div, clamp, maximum, product, total
 from mpiopt.transforms.frontend.arrays import Window, delinearize, linearize
 from mpiopt.transforms.frontend.stablehlo.elementwise import common_kind
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind, static_shape
-from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor
+from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor, constant_of
 
 RULES = Rules()
 
@@ -87,12 +87,27 @@ def _reverse(c: Lowering, op: TableOp, operands: Operands) -> Results:
     return view(c, x, x.shape, lambda at: [x.shape[a] - 1 - i if a in axes else i for a, i in enumerate(at)])
 
 
+def _as_sum(scalar: Scalar) -> Index:
+    """A run-time integer as a sum of unknowns. The limit of a slice is its start plus a size, and the start cancels."""
+    op = None if isinstance(scalar, Index) else scalar.owner
+    if isinstance(op, arith.AddiOp | arith.IndexCastOp | arith.ExtSIOp | arith.TruncIOp):
+        return total(map(_as_sum, op.operands))
+    if (constant := constant_of(scalar)) is not None:
+        return Index.of(int(constant))
+    if isinstance(op, core.IndexOp):
+        return op.spec.value
+    return scalar if isinstance(scalar, Index) else Index.symbol(f"%{id(scalar)}")
+
+
 @RULES.of("slice", "real_dynamic_slice")
 def _slice(c: Lowering, op: TableOp, operands: Operands) -> Results:
     x, facts = operands[0], c.importer.facts
     starts, limits, strides = lists(c, op, operands[1:], "start_indices", "limit_indices", "strides")
     c.require([at_least(stride, 1) for stride in strides], "the strides of a slice must be positive")
     lengths = [facts.simplify(limit - start) for start, limit in zip(starts, limits, strict=True)]
+    for axis in range(len(lengths)) if operands[1:] and not operands[1].is_stored and not operands[2].is_stored else ():
+        distance = _as_sum(c.read(operands[2], [axis])) - _as_sum(c.read(operands[1], [axis]))
+        lengths[axis] = distance if distance.symbols <= c.importer.sizes else lengths[axis]
     require_fit(c, lengths, x.shape)
     if operands[1:]:  # JAX spells a `dynamic_slice` of symbolic size so, and XLA then clamps it as one
         starts = tuple(clamped(c, *axis) for axis in zip(starts, lengths, x.shape, strict=True))
@@ -134,7 +149,7 @@ def _concatenate(c: Lowering, op: TableOp, operands: Operands) -> Results:
     for x in operands:
         c.agree(with_entry(x.shape, axis, shape[axis]), shape, "the other axes of a concatenation")
     pieces = [x for x in operands if x.shape[axis] != 0] or operands
-    if len(shape) == 1 and all(x.shape == (1,) and not x.varies and not x.is_stored for x in operands):
+    if len(shape) == 1 and all(x.shape == (ONE,) and not x.varies and not x.is_stored for x in operands):
         return Tensor(kind, shape, tuple(c.read(x, [0]) for x in operands))  # a shape, most likely
 
     def element(at: Point) -> Scalar:
@@ -172,7 +187,7 @@ def _optimization_barrier(c: Lowering, op: TableOp, operands: Operands) -> Resul
 
 @RULES.of("tuple")
 def _tuple(c: Lowering, op: TableOp, operands: Operands) -> Results:
-    return replace(Tensor(result_kind(op), (), ZERO), parts=tuple(operands))
+    return Tensor(result_kind(op), (), ZERO, parts=tuple(operands))
 
 
 @RULES.of("get_tuple_element")

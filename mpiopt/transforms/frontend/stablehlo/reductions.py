@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from xdsl.dialects.builtin import AnyFloat
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, Block
 
-from mpiopt.ir.dialects import arith
 from mpiopt.ir.dialects._common import element_of
 from mpiopt.ir.dialects._hlo import FieldsAttr, TableOp
 from mpiopt.ir.dialects.core.builder import Point, identity
@@ -19,7 +18,7 @@ from mpiopt.transforms.frontend.stablehlo.idioms import searched_extreme
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind
 from mpiopt.transforms.frontend.stablehlo.movement import distinct
 from mpiopt.transforms.frontend.stablehlo.scalars import Code, combiner, working_kind
-from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor, width
+from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor, constant_of, width
 
 RULES = Rules()
 
@@ -47,9 +46,9 @@ def neutral(c: Lowering, combine: str, kind: Attribute) -> Scalar:
 
 
 def is_neutral(c: Lowering, start: Tensor, combine: str) -> bool:
-    if isinstance(start.content, SSAValue) and isinstance(op := start.content.owner, arith.ConstantOp):
-        return bool(op.value.value.data == identity(combine, start.content.type))
-    return isinstance(start.content, Index) and start.content == neutral(c, combine, start.kind)
+    if isinstance(start.content, Index):
+        return start.content == neutral(c, combine, start.kind)
+    return constant_of(start.content) == identity(combine, element_type(start.kind, None))
 
 
 def starting_from(c: Lowering, start: Tensor, combine: str, combined: Tensor) -> Tensor:
@@ -162,8 +161,8 @@ def contract(
 
 @RULES.of("dot_general", "dot")
 def _dot_general(c: Lowering, op: TableOp, operands: Operands) -> Results:
-    batch: list[Sequence[int]] = [(), ()]
-    inner: list[Sequence[int]] = [(len(operands[0].shape) - 1,), (0,)]
+    batch: list[tuple[int, ...]] = [(), ()]
+    inner: list[tuple[int, ...]] = [(len(operands[0].shape) - 1,), (0,)]
     if op.mnemonic == "dot_general":
         numbers = op.get("dot_dimension_numbers", FieldsAttr)
         batch, inner = (
@@ -171,7 +170,8 @@ def _dot_general(c: Lowering, op: TableOp, operands: Operands) -> Results:
             for role in ("batching", "contracting")
         )
     bound = [distinct([*batch[side], *inner[side]], len(x.shape)) for side, x in enumerate(operands)]
-    c.agree(*([x.shape[axis] for axis in axes] for x, axes in zip(operands, bound, strict=True)), "a product's axes")
+    left, right = ([x.shape[axis] for axis in axes] for x, axes in zip(operands, bound, strict=True))
+    c.agree(left, right, "the shared axes of a product")
     # Each index of the box, as the axis that it runs over in each operand that has it.
     loops = [dict(enumerate(pair)) for pair in zip(*batch, strict=True)]
     loops += [{side: a} for side, x in enumerate(operands) for a in range(len(x.shape)) if a not in bound[side]]

@@ -63,8 +63,9 @@ def refuse_the_unsupported(main: func.FuncOp, functions: Mapping[str, Operation]
             what = f"'stablehlo.custom_call' of {name}" if name[0] == "@" else f"'{name}'"
             hint = next((hint for start, hint in _HINTS.items() if name.startswith(start)), "")
             raise CompileError(f"{what} cannot be part of a kernel", location, hint=hint)
+    # JAX moves constants away from the lines that they came from, and a call says less than the op inside it.
     complaints: dict[Attribute, tuple[str, str] | None] = {}
-    for op, location in sorted(ops, key=lambda pair: isinstance(pair[0], func.CallOp)):
+    for op, location in sorted(ops, key=lambda pair: pair[0].name in ("func.call", "stablehlo.constant")):
         for type in (*op.operand_types, *op.result_types):
             if complaint := complaints[type] if type in complaints else complaints.setdefault(type, _complaint(type)):
                 raise CompileError(

@@ -11,7 +11,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from mpiopt.ir.dialects import arith, math
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.transforms.frontend.importer import element_type
-from mpiopt.transforms.frontend.stablehlo.tensors import is_unsigned, value_range, width, wrapped
+from mpiopt.transforms.frontend.stablehlo.tensors import constant_of, is_unsigned, value_range, width, wrapped
 
 _MATH: dict[str, Callable[..., Operation]] = {op.name.removeprefix("math."): op for op in math.DIALECT.operations}
 _MANTISSA_BITS: dict[Attribute, int] = {f16: 10, bf16: 7, f32: 23, f64: 52}
@@ -123,8 +123,8 @@ def _divide(stem: str, code: Code, x: SSAValue, y: SSAValue) -> SSAValue:
     """By zero the quotient has all bits set and the remainder is x. The quotient that overflows wraps."""
     if code.floats:
         return code(f"{stem}f", x, y)
-    name, known = stem + ("ui" if code.unsigned else "si"), y.owner
-    if isinstance(known, arith.ConstantOp) and known.value.value.data not in (0, -1):
+    name = stem + ("ui" if code.unsigned else "si")
+    if constant_of(y) not in (None, 0, -1):
         return code(name, x, y)
     by_zero = traps = code("eq", y, 0)
     if not code.unsigned:

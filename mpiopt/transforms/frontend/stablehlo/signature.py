@@ -49,8 +49,8 @@ def _argument_names(main: func.FuncOp, functions: Mapping[str, Operation]) -> li
     """They exist only as locations, which in a symbolic export are on the function that `main` calls."""
     aliases: dict[SSAValue, SSAValue] = {}
     for op in main.body.ops:
-        if isinstance(op, func.CallOp) and op.callee.string_value() == "_wrapped_jax_export_main":
-            callee = functions.get(op.callee.string_value())
+        if isinstance(op, func.CallOp) and op.callee.root_reference.data == "_wrapped_jax_export_main":
+            callee = functions.get(op.callee.root_reference.data)
             aliases |= zip(op.operands, callee.args if isinstance(callee, func.FuncOp) else (), strict=False)
     names = []
     for argument in main.args:

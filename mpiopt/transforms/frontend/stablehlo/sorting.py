@@ -108,5 +108,5 @@ def _in_rounds(c: Lowering, x: Tensor, k: int) -> list[Tensor]:
         best = stacked(0, at)
         return code.cast("bitcast", code.order_key(c.ssa(best, kind)), x.kind) if code.floats else best
 
-    shape = (*x.shape[:-1], k)
+    shape = (*x.shape[:-1], Index.of(k))
     return [c.make(x.kind, shape, value), c.make(i32, shape, lambda at: convert(c, stacked(1, at), i64, i32))]

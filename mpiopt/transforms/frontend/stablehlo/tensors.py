@@ -10,9 +10,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
-from xdsl.dialects.builtin import IndexType, IntegerType, Signedness, TensorType, i1, i32, i64
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, IntegerType, Signedness, TensorType, i1, i32, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.ir.diagnostics import CompileError
@@ -72,6 +73,13 @@ def value_range(kind: Attribute) -> range:
 
 def wrapped(value: int, kind: Attribute) -> int:
     return (value - value_range(kind).start) % (1 << width(kind)) + value_range(kind).start
+
+
+def constant_of(scalar: object) -> float | None:
+    """The number that an `arith.constant` gives."""
+    op = scalar.owner if isinstance(scalar, SSAValue) else None
+    value = op.value if isinstance(op, arith.ConstantOp) else None
+    return value.value.data if isinstance(value, IntegerAttr | FloatAttr) else None
 
 
 def conjuncts(slack: Index) -> list[Condition]:
@@ -194,11 +202,11 @@ class Tensors:
                 "a shape must have a fixed length, and be the same on all devices", self.builder.location
             )
         points = product(*(range(extent.offset) for extent in tensor.shape))
-        if tensor.is_stored:
-            return tuple(
-                self.index_at(self.make(tensor.kind, (), lambda _, at=at: self.read(tensor, at))) for at in points
-            )
-        return tuple(self.index_at(tensor, at) for at in points)
+        return tuple(self.index(self._entry(tensor.kind, partial(self.read, tensor, at)), tensor.kind) for at in points)
+
+    def _entry(self, kind: Attribute, element: Callable[[], Scalar]) -> Scalar:
+        """One element, outside any body."""
+        return self.read(self.make(kind, (), lambda _: element()))
 
     # Making
 
@@ -231,9 +239,9 @@ class Tensors:
     def array(self, tensor: Tensor, shape: Sequence[Index] | None = None) -> SSAValue:
         """A tensor as an array with the leading axes `lead`. A tensor of no axes can be spread over `shape`."""
         shape = tensor.shape if shape is None else tuple(shape)
-        if isinstance(tensor.content, SSAValue) and tensor.is_stored:
-            if (tensor.varies, tensor.shape) == (self.varies, shape):
-                return tensor.content
+        fits = tensor.is_stored and (tensor.varies, tensor.shape) == (self.varies, shape)
+        if fits and isinstance(tensor.content, SSAValue):
+            return tensor.content
 
         def element(point: Point) -> SSAValue:
             with self.inside(point, shape) as at:
@@ -257,12 +265,11 @@ class Tensors:
             if not self._looks_up_a_list(kind, extents, body):
                 return self._store(kind, box, body, scalar)
             return self._listed(kind, extents, element)
-        if isinstance(scalar, Index) and any(a.function and a.symbols & indices for a in scalar.atoms()):
-            if self._is_short(extents):
-                return self._listed(kind, extents, element)
+        in_pieces = isinstance(scalar, Index) and any(a.function and a.symbols & indices for a in scalar.atoms())
+        if in_pieces and self._is_short(extents):
+            return self._listed(kind, extents, element)
         for op in list(body.ops):
-            op.detach()
-            self.builder.insert(op)
+            self.builder.insert(body.detach_op(op))
         if not isinstance(scalar, Index) or not scalar.symbols & indices:
             return Tensor(kind, extents, scalar)
         names = [*map(_coordinate, self.varies), *map(_position, range(len(extents)))]
@@ -278,11 +285,8 @@ class Tensors:
         return picks and self._is_short(shape) and not any(isinstance(op, core.ReadOp) for op in body.walk())
 
     def _listed(self, kind: Attribute, shape: Point, element: Callable[[Point], Scalar]) -> Tensor:
-        def entry(at: Point) -> Scalar:
-            return self.read(self.make(kind, (), lambda _: element(at)))
-
         points = product(*(map(Index.of, range(extent.offset)) for extent in shape))
-        return Tensor(kind, shape, tuple(map(entry, points)))
+        return Tensor(kind, shape, tuple(self._entry(kind, partial(element, at)) for at in points))
 
     def _store(self, kind: Attribute, box: Point, body: Block, scalar: Scalar) -> Tensor:
         with self.builder.inside(body):

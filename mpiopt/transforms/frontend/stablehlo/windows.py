@@ -1,4 +1,4 @@
-"""Ops that slide a window: convolutions, pooling and its gradient, and the cumulative sums that JAX spells as pooling."""
+"""Ops that slide a window: convolutions, pooling and its gradient, and the scans that JAX spells as pooling."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from xdsl.ir import Block, SSAValue
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.dialects.stablehlo import ConvAttr
-from mpiopt.ir.index import ZERO, Condition, Index, at_least, below, equal, maximum, within
+from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, below, equal, maximum, within
 from mpiopt.transforms.frontend.arrays import linearize
 from mpiopt.transforms.frontend.stablehlo.elementwise import convert, literal, pointwise
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind
@@ -51,7 +51,7 @@ class Slide:
 
     @property
     def is_still(self) -> bool:
-        return (self.size, self.stride, self.dilation, self.low, self.high) == (1, 1, 1, 0, 0)
+        return (self.size, self.stride, self.dilation, self.low, self.high) == (ONE, ONE, ONE, ZERO, ZERO)
 
 
 def _slides(c: Lowering, shape: Sequence[Index], steps: Sequence[Point], padding: Point) -> list[Slide]:
@@ -139,7 +139,7 @@ def _as_scan(c: Lowering, region: Block, inputs: Operands, initial: Operands, sl
     if len(moving) != 1:
         return None
     slide, combiners = slides[moving[0]], combiners_of(region) or []
-    if (slide.size, slide.stride, slide.dilation, slide.spacing) != (slide.extent, 1, 1, 1):
+    if (slide.size, slide.stride, slide.dilation, slide.spacing) != (slide.extent, ONE, ONE, ONE):
         return None
     if {slide.low, slide.high} != {ZERO, slide.extent - 1}:
         return None
@@ -165,7 +165,7 @@ def _select_and_scatter(c: Lowering, op: TableOp, operands: Operands) -> Results
     x, source, start = operands
     rank, ones, index = len(x.shape), [1] * len(x.shape), IndexType()
     steps = [_listed(op, name, ones) for name in ("window_dimensions", "window_strides")]
-    slides = _slides(c, x.shape, [*steps, *[tuple(map(Index.of, ones))] * 2], _listed(op, "padding", [0, 0] * rank))
+    slides = _slides(c, x.shape, [*steps, *[(ONE,) * rank] * 2], _listed(op, "padding", [0, 0] * rank))
     c.agree(source.shape, [slide.positions(c) for slide in slides], "the source and the positions of the window")
     code = Code(c.builder, x.kind)
 
