@@ -71,8 +71,8 @@ class StencilLoop:
 def as_stencil_loop(loop: scf.ForOp, facts: Facts) -> StencilLoop | None:
     """None unless every trip only maps arrays of one rank and one split, and communicates nothing but halos."""
     ops = list(loop.body.block.ops)[:-1]
-    nests = [op for op in ops if isinstance(op, tile.NestOp)]
-    if not nests or not nests[0].domain or not all(map(_is_harmless, ops)):
+    nests = [op for op in ops if isinstance(op, tile.NestOp) and op.domain]
+    if not nests or not all(map(_is_harmless, ops)) or not _scalars_start_afresh(ops, loop):
         return None
     swapped = [slot.arguments[0] for slot in slots_of(loop) if is_array(slot.result)]
     written = list(dict.fromkeys([*swapped, *(buffer for nest in nests for buffer in nest.operands)]))
@@ -93,6 +93,21 @@ def as_stencil_loop(loop: scf.ForOp, facts: Facts) -> StencilLoop | None:
         if not all(_measure(read, stage, found, facts) for read in reads_of(nest)):
             return None
     return found if found.is_regular(0) else None
+
+
+def _scalars_start_afresh(ops: list[Operation], loop: scf.ForOp) -> bool:
+    """Whether single elements, such as a source term's, can be worked out again for every piece of a trip."""
+    stale = {*loop.body.block.args, *(buffer for op in ops if isinstance(op, tile.NestOp) for buffer in op.operands)}
+    for op in ops:
+        is_scalar = not isinstance(op, tile.NestOp) or not op.domain
+        reads = (inner for inner in op.walk() if isinstance(inner, core.ReadOp))
+        if any(tile_of(read.array) in stale for read in reads if is_scalar or not read.spec.at):
+            return False
+        if is_scalar and isinstance(op, tile.NestOp):
+            if any(output.combine for output in op.spec.outputs):
+                return False
+            stale -= set(op.operands) - set(loop.body.block.args)
+    return True
 
 
 def _is_harmless(op: Operation) -> bool:

@@ -3,6 +3,7 @@
 #ifndef MPIOPT_VECTOR_CONVERT_H
 #define MPIOPT_VECTOR_CONVERT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include "vector.h"
@@ -82,6 +83,13 @@ static inline vi32 vi32_from_vi64(vi64 v) {
 static inline vi64 vi64_mask_from_vi32(vi32 mask) { return vi64_from_vi32(mask); }
 
 static inline vi32 vi32_mask_from_vi64(vi64 mask) { return vi32_from_vi64(mask); }
+
+static inline vi32 vi32_mask_from_bools(const bool *p, int64_t n) {
+  typedef int8_t bytes __attribute__((vector_size(MPIOPT_VECTOR_BYTES / 4)));
+  bytes flags = {0};
+  memcpy(&flags, p, (size_t)n);
+  return -__builtin_convertvector(flags, vi32);
+}
 
 /* The bits of as many 16-bit floats as a vf32 has lanes. */
 typedef uint16_t vu16 __attribute__((vector_size(MPIOPT_VECTOR_BYTES / 2)));

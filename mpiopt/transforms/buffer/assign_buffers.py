@@ -19,7 +19,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
 
 from mpiopt.analysis.control import Loop, blocks_of, slots_of
 from mpiopt.ir.dialects import core, scf, tile
@@ -32,6 +32,7 @@ from mpiopt.transforms.buffer.liveness import arrays_used, deaths_in, overwritab
 from mpiopt.transforms.buffer.swaps import finish_control
 from mpiopt.transforms.kernel_pass import KernelPass
 from mpiopt.transforms.prologue import Prologue
+from mpiopt.transforms.simplify.bodies import output_of
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,12 @@ class AssignBuffers(KernelPass):
             _Assignment(kernel).run()
 
 
+def _computed_as(array: SSAValue) -> SSAValue:
+    while isinstance(array, OpResult) and isinstance(array.op, core.BlocksOp):
+        array = core.yielded(array.op.body)[array.index]
+    return array
+
+
 class _Assignment:
     def __init__(self, kernel: core.KernelOp) -> None:
         self.kernel, self.prologue = kernel, Prologue(kernel)
@@ -52,6 +59,7 @@ class _Assignment:
         self.busy: set[SSAValue] = set()
         self.constant: set[SSAValue] = set()
         self.temporaries: dict[Attribute, list[SSAValue]] = defaultdict(list)
+        self.cleared: set[SSAValue] = set()
         self.forced: dict[SSAValue, SSAValue] = {}
         self.wishes: Mapping[SSAValue, SSAValue] = {}
         self.finished: list[Operation] = []
@@ -203,7 +211,7 @@ class _Assignment:
             reusable = [array for array in overwritable(result, dying) if self.buffers[array] not in buffers]
             buffers.append(self._place(result, reusable))
         for output, result, buffer in zip(op.spec.outputs, op.results, buffers, strict=True):
-            if output.combine:
+            if output.combine and result not in self.cleared:
                 nests.clear(self._builder(op), buffer, self._stored(result).held, output.combine)
         self._read_buffers(op)
         self._emit(op, op.spec.outputs, buffers)
@@ -263,6 +271,12 @@ class _Assignment:
         self.forced.update(
             (piece, self._place(whole)) for piece, whole in zip(core.yielded(op.body), op.results, strict=True)
         )
+        for piece, whole in zip(core.yielded(op.body), op.results, strict=True):
+            if piece.type == whole.type:  # a reduction over the blocks, which starts once
+                source = _computed_as(piece)
+                if source not in self.cleared and (combine := output_of(source).combine):
+                    nests.clear(self._builder(op), self.forced[piece], self._stored(whole).held, combine)
+                self.cleared.add(source)
         self._block(op.body, [], {})
         core.terminator(op.body).operands = []
         self.control.append(op)

@@ -57,7 +57,7 @@ def copy(builder: Builder, source: SSAValue, target: SSAValue) -> None:
     domain, point = _spans(builder, target, array_type(source).held)
     with builder.inside(Block()) as body:
         builder.yield_([builder.read(source, point)])
-    builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "copy"), [target], blocks=[body]))
+    builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "copy", slight=True), [target], blocks=[body]))
 
 
 def clear(builder: Builder, target: SSAValue, box: Sequence[Range], combine: str) -> None:
@@ -66,7 +66,7 @@ def clear(builder: Builder, target: SSAValue, box: Sequence[Range], combine: str
     element = array_type(target).element
     with builder.inside(Block()) as body:
         builder.yield_([builder.constant(identity(combine, element), element)])
-    builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "clear"), [target], blocks=[body]))
+    builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "clear", slight=True), [target], blocks=[body]))
 
 
 def nest_of(

@@ -69,7 +69,7 @@ class _Splitter:
 
     def split(self, nest: tile.NestOp, cuts: int) -> None:
         if not self._shrink_to_update(nest):
-            return None
+            return
         steady: dict[int, Range] = {}
         for axis, limit in _limits(nest):
             extent = nest.domain[axis].extent
@@ -92,7 +92,7 @@ class _Splitter:
             self._specialise(builder.insert(over(nest, inner)), steady)
             for edge in edges:
                 builder.insert(over(nest, edge)).spec = replace(
-                    with_box(nest.spec, edge), label=f"{nest.spec.label}_edge"
+                    with_box(nest.spec, edge), label=f"{nest.spec.label}_edge", slight=len(edge) < 3
                 )
             erase(nest)
 

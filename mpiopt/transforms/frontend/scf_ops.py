@@ -11,6 +11,7 @@ from mpiopt.ir.diagnostics import CompileError, warn
 from mpiopt.ir.dialects import arith, cf, func, scf
 from mpiopt.ir.dialects._common import integers
 from mpiopt.ir.index import at_least
+from mpiopt.ir.xdsl_private import set_exact_name
 from mpiopt.transforms.frontend.control_flow import branch, for_loop, while_loop
 from mpiopt.transforms.frontend.element_loops import only_updates_elements, raise_loop
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, only_block
@@ -30,7 +31,12 @@ def _refuse_in_body(importer: Importer, op: Operation) -> None:
 
 @HANDLERS.of(func.CallOp)
 def _call(importer: Importer, op: func.CallOp) -> Results:
-    return importer.call(op.callee.root_reference.data, importer.all(op.arguments), op)
+    arguments = importer.all(op.arguments)
+    results = importer.call(op.callee.root_reference.data, arguments, op)
+    for own, result in zip(op.results, results, strict=True):
+        if own.name_hint and result not in arguments:  # the caller's name tells two calls apart
+            set_exact_name(result, own.name_hint)
+    return results
 
 
 @HANDLERS.of(scf.ExecuteRegionOp)

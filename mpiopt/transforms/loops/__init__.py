@@ -7,4 +7,5 @@ PASSES = (
     "convert-tile-to-loops",
     "stream-memory",
     "block-registers",
+    "collapse-loops",
 )

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 from mpiopt.ir.dialects import emitc
 from mpiopt.ir.dialects.core import ArrayType, array_type
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ZERO, Index
+from mpiopt.ir.index import ZERO, Index, product, total
 from mpiopt.transforms.loops.code import Code, named, pointer_to
 from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes
 
@@ -34,6 +34,14 @@ def pointer_at(code: Code, base: SSAValue, kind: ArrayType, at: Point, written: 
     distances = [at[axis] - held.lo if axes <= axis < len(at) else ZERO for axis, held in enumerate(kind.held)]
     offset = offset_in(code, kind, distances)
     return code.insert(emitc.AddOp(base, offset)).result if offset else base
+
+
+def stride_along(touch: Touch, name: str) -> Index | None:
+    """By how many elements an access moves with one step of an index, if that is the same at every step."""
+    lengths = [held.length for held in array_type(touch.array).held]
+    forms = [index.linear_in(name) for index in touch.at]
+    strides = [form[0] * product(lengths[axis + 1 :]) for axis, form in enumerate(forms) if form]
+    return total(strides) if len(strides) == len(forms) else None
 
 
 class Addresses:

@@ -163,7 +163,7 @@ class Code(Builder):
     def loop(self, symbol: str, lo: IndexLike, hi: IndexLike, step: IndexLike = 1) -> Iterator[Index]:
         comment, self._comment = self._comment, ""
         with self.inside(Block(arg_types=[INDEX])) as body:
-            yield self.bind(symbol, body.args[0])
+            yield self.bind(symbol, named(body.args[0], symbol.rstrip("'")))
             self.insert(scf.YieldOp())
         self.comment(comment)
         self.statement(scf.ForOp(self.index(lo), self.index(hi), self.index(step), [], body))

@@ -20,7 +20,11 @@ from mpiopt.transforms.loops.block_registers import jammed
 from mpiopt.transforms.loops.code import INDEX, Code
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes, touches_of
+from mpiopt.transforms.loops.transposes import emit_transpose
 from mpiopt.transforms.loops.vectors import Vectors
+
+STRIP = 32
+"""An inner loop that crosses the rows of some array runs in strips this long, whose cache lines stay for the next row."""
 
 
 def leave_if_empty(code: Code, box: Sequence[Range]) -> None:
@@ -35,8 +39,10 @@ def leave_if_empty(code: Code, box: Sequence[Range]) -> None:
 def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool) -> None:
     """The body of the nest's function. With a step, blocks of rows come first and the rows left over after them."""
     leave_if_empty(code, nest.box)
-    outer, code.facts = code.facts, code.facts.assuming(conditions_in(nest, nest.box))
-    vectorize &= nest.spec.label not in ("clear", "copy")  # the C compiler knows memset and memcpy
+    code.facts = code.facts.assuming(conditions_in(nest, nest.box))
+    if vectorize and emit_transpose(nest, code, values):
+        return
+    vectorize &= not nest.spec.slight
     for axis, (part, step) in enumerate(zip(nest.box, nest.spec.steps, strict=False)):
         if step > 1 and NestLoops(nest, code, values, vectorize).vectors:
             rest = code.name(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
@@ -47,7 +53,6 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
             nest.spec = with_box(nest.spec, (*nest.box[:axis], Range(rest, part.hi), *nest.box[axis + 1 :]))
     nest.spec = replace(nest.spec, steps=())
     NestLoops(nest, code, values, vectorize).emit()
-    code.facts = outer
 
 
 class NestLoops:
@@ -62,13 +67,24 @@ class NestLoops:
         self.inner = self.schedule.loops[-1].part if nest.domain else None
 
     def emit(self) -> None:
-        self._level(0)
+        if self.inner and not self.vectors and not self.edges and self.schedule.crosses_rows():
+            whole = self.inner
+            with self.code.loop("strip'", whole.lo, whole.hi, STRIP) as start:
+                self.inner = Range(
+                    start, self.code.name("strip_end", self.code.index(minimum(start + STRIP, whole.hi)))
+                )
+                self._level(0)
+        else:
+            self._level(0)
         if self.vectors and self.nest.spec.streams:
             self.code.call("mpiopt_stream_fence")
 
     def _edges(self) -> list[Index]:
-        """The values of the inner index at which some access passes between a tile and its halo."""
-        edges = []
+        """The values of the inner index at which some access passes between a tile and its halo.
+
+        Vectors also need every guard to be the same in all their lanes.
+        """
+        edges = list(self.vectors.guard_edges) if self.vectors else []
         for touch in touches_of(self.nest):
             if (shift := self.schedule.runs_along(touch)) is not None:
                 kind = array_type(touch.array)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis import cost
-from mpiopt.analysis.accesses import reads_of
+from mpiopt.analysis.accesses import limit_of, reads_of
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import Index
+from mpiopt.ir.index import Condition, Index
 from mpiopt.ir.record_ops import RecordOp
 
 
@@ -81,6 +81,18 @@ class Schedule:
 
     def ops_at(self, level: int) -> list[Operation]:
         return [op for op, own in self.ops.items() if own == level and op.next_op]
+
+    def crosses_rows(self) -> bool:
+        """Whether the inner loop strides through an array that an outer loop walks contiguously."""
+        *outer, inner = self.loops
+        crossed = [touch.at for touch in touches_of(self.nest) if inner.name in notation.symbols_in(touch.at[:-1])]
+        long = cost.nominal_extent(inner.extent) >= 128 and not self.nest.spec.ordered
+        return long and any(is_contiguous(at, span.name) for at in crossed for span in outer)
+
+    def limit_on_inner(self, condition: Condition) -> Index | None:
+        """The value of the inner index at which a guard changes, if the outer loops settle that."""
+        limit = limit_of(condition, {self.loops[-1].name: None})
+        return limit.at if limit and limit.at.symbols.isdisjoint(self._lets()) else None
 
     def runs_along(self, touch: Touch) -> Index | None:
         """Where only the inner loop takes a halo access across the tile's edge: what the access adds to its index."""

@@ -52,9 +52,11 @@ def has_vector_form(op: Operation) -> bool:
         return False
     if name in ("cmpf", "cmpi"):
         predicate = getattr(op, "mnemonic", "")
-        return types[0] != i1 and (predicate in _COMPARISONS or (name == "cmpf" and predicate in _NEGATED))
+        return types[0] != i1 and (predicate in _COMPARISONS or (name == "cmpf" and predicate in (*_NEGATED, "uno")))
     if name == "select" or name in ("andi", "ori", "xori"):
         return True
+    if name in ("extui", "uitofp"):
+        return types[0] == i1
     if name in _CASTS:  # through f32, anything but an f32 would be rounded twice
         return i1 not in types and (types[-1] not in HALVES or types[0] == f32)
     return i1 not in types and name in {*_OPERATORS, *_WRAPPING, *FUNCTIONS, "negf", "rsqrt"}
@@ -111,6 +113,8 @@ class VectorOps:
             operands = [self.mask_for(mask, operands[-1]) for mask in operands]
         if name == "select":
             return self.select(*operands)
+        if name in ("extui", "uitofp"):
+            return self.select(*operands, *(self.splat(self.code.constant(bit, element)) for bit in (1, 0)))
         if name in _CASTS:
             (result,) = operands
             if kind_of(result) != VECTORS[element]:
@@ -120,6 +124,9 @@ class VectorOps:
         return self.helper("vf32", f"round_{HALVES[element]}", result) if rounds and element in HALVES else result
 
     def _compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
+        if predicate == "uno":
+            nans = [self._compare("une", side, side) for side in dict.fromkeys((left, right))]
+            return self.apply("ori", nans) if len(nans) > 1 else nans[0]
         mask = emitc.OpaqueType(f"vi{kind_of(left)[2:]}")
         verdict = emitc.CmpOp(
             (_COMPARISONS | _NEGATED)[predicate],

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import f64, i64
+from xdsl.dialects.builtin import f64, i1, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
@@ -32,6 +32,7 @@ class Vectors:
         self.scalars, self.code, self.schedule = scalars, scalars.code, scalars.schedule
         self.span = self.schedule.loops[-1]
         self.varying: set[SSAValue] = set()
+        self.guard_edges: list[Index] = []
         self.possible = all(map(self._classify, self.schedule.ops_at(self.schedule.depth)))
         self.possible &= all(self._can_write(*write) for write in scalars.writes) and self._is_long_and_parallel()
         held = {*self.varying, *(value for _, _, value in scalars.writes)}
@@ -57,7 +58,7 @@ class Vectors:
     def _can_touch(self, touch: Touch) -> bool:
         looked_up = self._moves(touch.at[: looked_up_axes(array_type(touch.array))])
         direct = not looked_up or self.schedule.runs_along(touch) is not None
-        return direct and is_contiguous(touch.at, self.span.name) and array_type(touch.array).element in VECTORS
+        return direct and is_contiguous(touch.at, self.span.name) and array_type(touch.array).element in (*VECTORS, i1)
 
     def _classify(self, op: Operation) -> bool:
         """Notes whether the op differs from lane to lane, and says whether it can then run on vectors."""
@@ -66,10 +67,11 @@ class Vectors:
             case core.WhenOp():
                 inner = [self._classify(inner) for region in op.regions for inner in region.block.ops]
                 varies = any(value in self.varying for region in op.regions for value in core.yielded(region.block))
+                edges = [self.schedule.limit_on_inner(guard) for guard in op.spec.conditions if self._moves(guard)]
+                self.guard_edges += filter(None, edges)
+                varies |= bool(edges)
                 possible = (
-                    all(inner)
-                    and not self._moves(op.spec)
-                    and (not varies or all(t in VECTORS for t in op.result_types))
+                    all(inner) and None not in edges and (not varies or all(t in VECTORS for t in op.result_types))
                 )
             case core.ReadOp():
                 varies = self._moves(op.spec)
@@ -115,7 +117,7 @@ class Vectors:
                 code.bound[name] = code.bound[str(tail)]
                 self._ragged(part.hi - tail, totals)
         else:
-            with code.loop("side", 0, 2) as side:
+            with code.loop("side'", 0, 2) as side:
                 code.bind(name, code.index(select(side - 1, tail, part.lo)))
                 self._ragged(select(side - 1, part.hi - tail, head - part.lo), totals)
         for position, variables in totals.items():
@@ -136,9 +138,9 @@ class Vectors:
         if stored and not sums and not any(self.scalars.in_range(buffer, output) for buffer, output, _ in writes):
             code.bound[self.span.name] = code.index(part.lo)
             size = cost.element_bytes(array_type(stored[0].array).element)
-            code.bound["$gap"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
+            code.bound["gap'"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
             self.aligned = True
-            gap = Index.symbol("$gap")
+            gap = Index.symbol("gap'")
         elif part.lo == 0 or self.span.split:
             return part.lo
         else:
@@ -210,7 +212,9 @@ class Vectors:
             case core.IndexOp():
                 return [self.ops.helper("vi64", "iota", code.index(op.spec.value))]
             case core.WhenOp():
-                return code.branch(op.spec.conditions, self._branch(op.body), self._branch(op.otherwise))
+                start = self.scalars.addresses.run_start  # no guard changes within a run
+                conditions = notation.substitute(op.spec.conditions, {self.span.name: start} if start else {})
+                return code.branch(conditions, self._branch(op.body), self._branch(op.otherwise))
         only_stored = all(use.operation is self.schedule.nest.body.last_op for use in op.results[0].uses)
         return [self.ops.op(op, [self._vector(operand) for operand in op.operands], rounds=not only_stored)]
 
@@ -241,6 +245,9 @@ class Vectors:
         return name, [count] if count else []
 
     def _load(self, touch: Touch) -> SSAValue:
+        if array_type(touch.array).element == i1:
+            lanes = self.count or self.lanes
+            return self.code.value("vi32_mask_from_bools", emitc.OpaqueType("vi32"), self._address(touch), lanes)
         name, count = self._access("load", touch)
         return self.code.value(name, emitc.OpaqueType(name[:4]), self._address(touch), *count)
 

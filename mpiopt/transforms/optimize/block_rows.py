@@ -30,6 +30,7 @@ from mpiopt.ir.notation import replace
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.ir.xdsl_private import set_type
 from mpiopt.transforms.kernel_pass import KernelPass, blocks
+from mpiopt.transforms.mpi.ring_gathers import suits_a_ring
 from mpiopt.transforms.prologue import Prologue
 
 LONGEST_CHAIN = 64
@@ -80,6 +81,8 @@ class _Chain:
     """The members, each with its row index; a combine has none."""
     axes: dict[SSAValue, int] = field(default_factory=dict)
     """The row axis of every array that the members make."""
+    totals: list[SSAValue] = field(default_factory=list)
+    """Reductions over the rows. They build up from block to block, so no member can use them."""
     bystanders: list[Operation] = field(default_factory=list)
 
     @staticmethod
@@ -95,9 +98,10 @@ class _Chain:
             return None
         op = first.next_op
         while op and op.next_op and len(chain.indices) + len(waiting) < LONGEST_CHAIN and not bound_by(op):
-            if not any(value in chain.axes for inner in op.walk() for value in inner.operands):
+            operands = {value for inner in op.walk() for value in inner.operands}
+            if operands.isdisjoint([*chain.axes, *chain.totals]):
                 waiting.append(op)
-            elif chain._extend(op):
+            elif operands.isdisjoint(chain.totals) and chain._extend(op):
                 chain.bystanders = list(waiting)
             else:
                 break
@@ -117,14 +121,19 @@ class _Chain:
         return len(rows) == 1 and self._join(op, *rows)
 
     def _join(self, op: core.ComputeOp, index: Index) -> bool:
-        if replace(self.span, index=index) not in op.domain:
+        if replace(self.span, index=index) not in op.domain or suits_a_ring(op, index):
             return False
-        axes = {}
+        axes, totals = {}, []
         for result, output in zip(op.results, op.spec.outputs, strict=True):
-            if output.at.count(index) != 1 or array_type(result).shape[output.at.index(index)] != self.span.extent:
+            rows = [axis for axis, at in enumerate(output.at) if index.symbols & at.symbols]
+            if not rows and output.combine:
+                totals.append(result)
+            elif [(output.at[axis], array_type(result).shape[axis]) for axis in rows] == [(index, self.span.extent)]:
+                axes[result] = rows[0]
+            else:
                 return False
-            axes[result] = output.at.index(index)
         self.indices[op] = index
+        self.totals += totals
         self.axes |= axes
         return True
 
@@ -181,9 +190,10 @@ class _Chain:
             agreed = ahead.insert(core.AgreeOp(Nothing(), [ahead.index(size)], [IndexType()])).result
             size = ahead.let(agreed, Range(ONE, size + 1), prologue.symbols.fresh("common_rows"))
         stripe = core.Stripe(self.span, size, prologue.symbols.fresh("row_lo"), prologue.symbols.fresh("row_hi"))
-        escaping = [
+        leaves = (
             a for a in self.axes if any(sibling_in(builder.block, u.operation) not in self.indices for u in a.uses)
-        ]
+        )
+        escaping = [*leaves, *self.totals]
         wrapper = builder.insert(
             core.BlocksOp(core.Striping((stripe,)), types=[a.type for a in escaping], blocks=[Block()])
         )

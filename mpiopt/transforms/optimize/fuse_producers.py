@@ -8,6 +8,7 @@ becomes
     %sum    = compute [i] [Output([], combine="addf")] { read %x[i] * read %x[i] }
 
 A map with several users is recomputed in each where that moves fewer bytes than storing it, at little arithmetic.
+Outside loops a chain of stencils becomes one wide stencil, with one exchange; inside, tiling in time does better.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from xdsl.ir import SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import arrays_read, is_injective, reads_of, statement_of, users_of, variables_of
+from mpiopt.analysis.control import loop_depth
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
@@ -29,6 +31,8 @@ LARGEST_BODY = 256
 """In ops."""
 CHEAP = 8
 """The most arithmetic that is worth repeating to save a store and a load."""
+WIDEST_STENCIL = 48
+"""The most arithmetic of a producer, times the neighbours at which its user needs it."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class FuseProducers(KernelPass):
     name = "fuse-producers"
 
     def rewrite(self, kernel: core.KernelOp) -> None:
+        for _ in range(3):  # fusing the users of a stencil can leave it with a single one
+            if not self._sweep(kernel):
+                break
+
+    def _sweep(self, kernel: core.KernelOp) -> bool:
         symbols, facts = Symbols.of(kernel), Facts.of(kernel)
         inlined: set[SSAValue] = set()
         for op in statements(kernel.body):
@@ -52,6 +61,7 @@ class FuseProducers(KernelPass):
             if len(op.results) == 1 and producing_map(op.result) and _is_worth_inlining(op):
                 inlined.add(op.result)
         remove_dead_code(kernel)
+        return bool(inlined)
 
 
 def _is_worth_inlining(op: core.DomainOp[Any]) -> bool:
@@ -61,7 +71,8 @@ def _is_worth_inlining(op: core.DomainOp[Any]) -> bool:
     consumers = [user for user in users if isinstance(user, core.DomainOp) and user.parent is op.parent]
     if len(consumers) < len(users) or any(cost.size(op) + cost.size(user) > LARGEST_BODY for user in consumers):
         return False
-    if not all(_reads_each_element_once(user, op) for user in consumers):
+    repeats = WIDEST_STENCIL // max(cost.work(op), 1) if len(consumers) == 1 and not loop_depth(op) else 1
+    if not all(_reads_few_times(user, op, max(repeats, 1)) for user in consumers):
         return False
     if len(consumers) <= 1:
         return True
@@ -75,11 +86,13 @@ def _bytes(array: SSAValue) -> int:
     return cost.nominal_volume(kind.shape) * cost.element_bytes(kind.element)
 
 
-def _reads_each_element_once(user: core.DomainOp[Any], producer: core.DomainOp[Any]) -> bool:
+def _reads_few_times(user: core.DomainOp[Any], producer: core.DomainOp[Any], most: int) -> bool:
+    """Whether `user` reads each element at most so often, and then only as a neighbour."""
     accesses = {read.at for read in reads_of(user) if read.array is producer.result}
-    if len(accesses) != 1 or cost.is_contraction(user):
+    centres = {tuple(index - index.offset for index in at) for at in accesses}
+    if len(accesses) > most or len(centres) != 1 or cost.is_contraction(user):
         return False
-    (at,) = accesses
+    (at,) = centres
     if not is_injective(at, user.domain, variables_of(user)):
         return False
     # Through a transpose or a lookup, each of the producer's operands would have to be fetched instead of its result.

@@ -10,7 +10,7 @@ becomes
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -18,7 +18,9 @@ from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core
-from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by
+from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by, identity
+from mpiopt.ir.index import Index, within
+from mpiopt.ir.notation import replace
 from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase
 from mpiopt.transforms.optimize.fuse_producers import LARGEST_BODY
 from mpiopt.transforms.simplify.bodies import Copier, output_of, prune
@@ -71,12 +73,48 @@ def _bring_partner(op: core.ComputeOp) -> core.ComputeOp | None:
     for other in islice(_earlier(op), LOOKBACK):
         if bound_by(other) or isinstance(other, core.RequireOp):
             return None
-        if isinstance(other, core.ComputeOp) and other.domain == op.domain and _can_fuse(other):
+        if isinstance(other, core.ComputeOp) and _can_fuse(other) and _margins(other, op) is not None:
             small = len(other.results) + len(op.results) <= MOST_OUTPUTS
-            if small and streams & _streams(other) and _can_share_a_sweep(other, op) and clear_between(other, between, op):
+            if (
+                small
+                and streams & _streams(other)
+                and _can_share_a_sweep(other, op)
+                and clear_between(other, between, op)
+            ):
                 return other
         between.insert(0, other)
     return None
+
+
+def _margins(first: core.ComputeOp, second: core.ComputeOp) -> dict[str, int] | None:
+    """Where the box of `second` starts in that of `first`, along the axes where it is shorter.
+
+    Only a total can be taken over a smaller box, such as the norm of a change in a stencil's interior.
+    """
+    if first.domain == second.domain:
+        return {}
+    if any(output.at for output in second.spec.outputs) or any(read.array.owner is first for read in reads_of(second)):
+        return None
+    margins = {}
+    for outer, inner in zip_longest(first.domain, second.domain):
+        if (
+            not outer
+            or not inner
+            or outer.index != inner.index
+            or (slack := (outer.extent - inner.extent).constant) is None
+        ):
+            return None
+        start = (inner.split.offset - outer.split.offset).constant if inner.split and outer.split else slack // 2
+        aligned = outer.split and start is not None and replace(outer.split, offset=outer.split.offset + start)
+        if (
+            start is None
+            or not 0 <= start <= slack
+            or inner.split != aligned
+            or (outer.split and outer.split.stride != 1)
+        ):
+            return None
+        margins[inner.name] = start
+    return margins
 
 
 def _can_share_a_sweep(first: core.ComputeOp, second: core.ComputeOp) -> bool:
@@ -109,7 +147,14 @@ def _fuse(first: core.ComputeOp, second: core.ComputeOp, builder: Builder, facts
         values, _ = copier.copy(first.body)
         for result, output, value in zip(first.results, first.spec.outputs, values, strict=True):
             copier.known[result, output.at] = [value]
-        builder.yield_([*values, *copier.copy(second.body)[0]])
+        shifted = {name: Index.symbol(name) - start for name, start in (_margins(first, second) or {}).items()}
+        inside = [c for span in second.domain if shifted for c in within(shifted[span.name], 0, span.extent)]
+
+        def identities() -> list[SSAValue]:
+            pairs = zip(second.spec.outputs, core.yielded(second.body), strict=True)
+            return [builder.constant(identity(output.combine or "", v.type), v.type) for output, v in pairs]
+
+        builder.yield_([*values, *copier.when(inside, lambda: copier.copy(second.body, shifted)[0], identities)])
     spec = core.MapReduce(first.domain, first.spec.outputs + second.spec.outputs)
     fused = builder.insert(core.ComputeOp(spec, types=[*first.result_types, *second.result_types], blocks=[body]))
     fused.location = first.location

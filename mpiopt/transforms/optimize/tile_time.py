@@ -22,7 +22,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of
@@ -185,7 +185,7 @@ class _Tiler:
                 }
                 with self._for("s", 0, trips, 1, [fields.get(a, current[a]) for a in old.args[1:]]) as (level, inner):
                     inner.yields = self._trip(first + level * self.step, inner, fields, (level, trips, corners))
-            if current:
+            if current or any(isinstance(op, tile.NestOp) and not op.domain for op in old.ops):
                 with self._for("s", 0, trips, 1, outer.arguments) as (level, advance):
                     advance.yields = self._trip(first + level * self.step, advance, {}, None)
                 outer.yields = list(advance.results)
@@ -225,19 +225,18 @@ class _Tiler:
             counter if counter.type == old.args[0].type else builder.arith("index_cast", counter, to=old.args[0].type)
         )
         names = {str(symbol): builder.symbols.fresh(str(symbol)) for op in old.ops for symbol in bound_by(op)}
-        stage = 0
+        nests: dict[Operation, int] = {stage.nest: number for number, stage in enumerate(self.stencils.stages)}
         for op in list(old.ops)[:-1]:
-            if isinstance(op, core.FetchOp) or (isinstance(op, tile.NestOp) and piece is None):
+            if isinstance(op, core.FetchOp) or (op in nests and piece is None):
                 continue
-            if isinstance(op, tile.NestOp) and piece:
+            if op in nests:
                 values |= {
                     read.array: values[tile_of(read.array)] for read in reads_of(op) if tile_of(read.array) in values
                 }
             copy = op.clone(values)
             rewrite_records(copy, lambda record: notation.substitute(record, names))
-            if isinstance(copy, tile.NestOp) and piece:
-                copy.spec = with_box(copy.spec, [self._part(stage, axis, *piece) for axis in range(self.rank)])
-                stage += 1
+            if isinstance(copy, tile.NestOp) and op in nests and piece:
+                copy.spec = with_box(copy.spec, [self._part(nests[op], axis, *piece) for axis in range(self.rank)])
             builder.insert(copy)
         return [values.get(value, value) for value in core.yielded(old)]
 
