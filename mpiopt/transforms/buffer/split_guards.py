@@ -16,13 +16,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import Limit, extremes, limit_of, narrowed, variables_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import ZERO, Condition, maximum, minimum, within
 from mpiopt.ir.layout import Range
-from mpiopt.ir.notation import replace
+from mpiopt.ir.notation import replace, substitute
 from mpiopt.transforms.buffer.boxes import Box, conditions_in, is_empty, is_kept, over, peel, updated_where, with_box
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
 from mpiopt.transforms.prologue import Prologue
@@ -78,7 +79,7 @@ class _Splitter:
                 steady[axis] = Range(maximum(known.lo, limit.at), known.hi)
             elif (gap := (extent - limit.at).constant) is not None and gap <= EDGE:
                 steady[axis] = Range(known.lo, minimum(known.hi, limit.at))
-            elif cuts:
+            elif cuts and 0 < cost.nominal(limit.at) < cost.nominal(extent) + 1:
                 for half in (replace(whole, hi=limit.at), replace(whole, lo=limit.at)):
                     part = over(nest, self._within(nest, {axis: half}))
                     Builder.at(self.prologue.symbols, nest).insert(part)
@@ -99,7 +100,8 @@ class _Splitter:
     def _within(self, nest: tile.NestOp, ranges: dict[int, Range]) -> Box:
         box = list(nest.box)
         for axis, part in ranges.items():
-            lo, hi = map(self.facts.simplify, (maximum(box[axis].lo, part.lo), minimum(box[axis].hi, part.hi)))
+            whole = substitute(box[axis], self.prologue.definitions)  # one bound in the C, not one on top of another
+            lo, hi = map(self.facts.simplify, (maximum(whole.lo, part.lo), minimum(whole.hi, part.hi)))
             name = nest.domain[axis].name
             box[axis] = Range(self.prologue.define(f"{name}_first", lo), self.prologue.define(f"{name}_end", hi))
         return tuple(box)

@@ -56,7 +56,7 @@ def _is_one_row(nest: tile.NestOp, row: list[core.Span]) -> bool:
 
 
 def _collapse(nest: tile.NestOp, row: list[core.Span], facts: Facts) -> None:
-    parts = {span: part for span, part in zip(nest.domain, nest.box, strict=True)}
+    parts = dict(zip(nest.domain, nest.box, strict=True))
     *outer, last = row
     length = product(facts.simplify(maximum(parts[span].length, 0)) for span in row)
     long_row = notation.replace(last, part=Range(parts[last].lo, parts[last].lo + length))

@@ -90,6 +90,10 @@ class Messages:
 
     def global_sizes(self, op: core.GlobalSizesOp) -> None:
         code, sizes = self.code, op.spec.sizes
+        if len(sizes) == 1:
+            arguments = self.context, sizes[0].local, grid_mask(sizes[0].split.grid)
+            code.bind(str(sizes[0].symbol), code.value("mpiopt_global_size", INDEX, *arguments, pure=False))
+            return
         totals = code.array(i64, "sizes", [code.converted(code.index(size.local), i64) for size in sizes])
         masks = code.array(i64, "grid_axes", [code.constant(grid_mask(size.split.grid), i64) for size in sizes])
         code.call("mpiopt_global_sizes", self.context, len(sizes), totals, masks)

@@ -24,7 +24,7 @@ from mpiopt.transforms.loops.transposes import emit_transpose
 from mpiopt.transforms.loops.vectors import Vectors
 
 STRIP = 32
-"""An inner loop that crosses the rows of some array runs in strips this long, whose cache lines stay for the next row."""
+"""An inner loop that crosses the rows of some array runs in strips this long, whose lines stay cached."""
 
 
 def leave_if_empty(code: Code, box: Sequence[Range]) -> None:

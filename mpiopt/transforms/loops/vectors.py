@@ -100,11 +100,9 @@ class Vectors:
         code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
         self.lanes = Index.symbol(macro)
         totals = {
-            position: [code.variable(start.type, "total", start) for _ in range(self._accumulators())]
+            position: self._totals(output.combine, value.type)
             for position, (_, output, value) in enumerate(self.scalars.writes)
-            if output.combine
-            and self.scalars.accumulates(output)
-            and (start := self._identity(output.combine, value.type))
+            if output.combine and self.scalars.accumulates(output)
         }
         code.facts = code.facts.assuming([Condition(self.lanes - 1)])
         head = self._aligned_start(part)
@@ -123,9 +121,15 @@ class Vectors:
         for position, variables in totals.items():
             self._flush(position, [code.load(variable) for variable in variables])
 
-    def _accumulators(self) -> int:
-        """A short body would wait for the sum before it, so it takes turns among several."""
-        return 2 if cost.work(self.schedule.nest) <= 4 else 1
+    def _totals(self, combine: str, element: Attribute) -> list[SSAValue]:
+        names = ["total"]
+        if cost.work(self.schedule.nest) <= 4:
+            self.code.comment("Two totals take turns, so that a step need not wait for the one before.")
+            names.append("other")
+        return [
+            self.code.variable(emitc.OpaqueType(VECTORS[element]), name, self._identity(combine, element))
+            for name in names
+        ]
 
     def _aligned_start(self, part: Range) -> Index:
         """Where the first array written reaches a vector boundary.
@@ -178,12 +182,12 @@ class Vectors:
             touch = Touch(buffer, output.at)
             if output.combine and (variables := totals.get(position)):
                 if self.count:
-                    value = self._first_lanes(value, self.count, output.combine, scalar.type)
-                turn = [code.load(variable) for variable in variables]
-                for variable, next_value in zip(
-                    variables, [*turn[1:], self.ops.apply(output.combine, [turn[0], value])], strict=True
-                ):
-                    code.assign(variable, next_value)
+                    value, variables = self._first_lanes(value, self.count, output.combine, scalar.type), variables[:1]
+                updated = self.ops.apply(output.combine, [code.load(variables[0]), value])
+                if len(variables) > 1:
+                    named(updated, "updated")
+                    code.assign(variables[0], code.load(variables[1]))
+                code.assign(variables[-1], updated)
                 continue
             with code.only_if(self.scalars.in_range(buffer, output)):
                 if output.combine:

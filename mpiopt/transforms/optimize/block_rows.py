@@ -1,6 +1,6 @@
 """Runs a chain of ops a few rows at a time, across its collectives, so that the rows stay in the cache.
 
-    %top = compute [i < M, j] max; %top = combine; %e, %sum = compute [i < M, j]; %sum = combine; %y = compute [i < M, j]
+    %top = compute [i < M, j]; combine %top; %e, %sum = compute [i < M, j]; combine %sum; %y = compute [i < M, j]
 
 becomes
 
@@ -219,7 +219,7 @@ class _Chain:
 
 
 def _computed_in_place(array: SSAValue, builder: Builder, chain: _Chain) -> SSAValue:
-    """A yielded piece is written straight into the whole array, which a collective cannot do. So its result is copied."""
+    """A yielded piece is written straight into the whole array. A collective cannot do that, so it is copied."""
     kind = array_type(array)
     if isinstance(array.owner, core.ComputeOp) and not any(isinstance(u.operation, core.CombineOp) for u in array.uses):
         return array

@@ -58,12 +58,11 @@ class TileTime(KernelPass):
     """By how many rows the wavefront advances. With 0 that follows from the rank too."""
 
     def rewrite(self, kernel: core.KernelOp) -> None:
+        prologue = Prologue(kernel)
         for loop in [op for block in blocks(kernel.body) for op in block.ops if isinstance(op, scf.ForOp)]:
             step = constant_of(loop.step)
-            if step and step > 0 and not loop.properties:
-                prologue = Prologue(kernel)
-                if stencils := as_stencil_loop(loop, prologue.facts()):
-                    _Tiler(stencils, int(step), self, prologue).run()
+            if step and step > 0 and not loop.properties and (stencils := as_stencil_loop(loop, prologue.facts())):
+                _Tiler(stencils, int(step), self, prologue).run()
 
 
 class _Tiler:
@@ -162,7 +161,7 @@ class _Tiler:
     # Loops
 
     def run(self) -> None:
-        builder, loop, old = self.builder, self.loop, self.loop.body.block
+        loop, old = self.loop, self.loop.body.block
         split = [b for b in (*self.stencils.written, *self.stencils.constants) if any(array_type(b).layout)]
         groups = {how: [b for b in split if self._freshness(b) == how] for how in ("once", "always", "never")}
         plans = {how: self._plan(buffers) for how, buffers in groups.items() if buffers}
