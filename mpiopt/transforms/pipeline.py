@@ -10,6 +10,8 @@ from mpiopt.ir.passes import Pass
 OPTIONAL = (
     "fuse-producers",
     "hoist-reciprocals",
+    "order-axes",
+    "order-ops",
     "merge-fetches",
     "fuse-siblings",
     "block-rows",
@@ -69,7 +71,7 @@ class KernelPipeline(Pass):
     def passes(self) -> list[Pass]:
         from mpiopt.transforms import find_pass
 
-        for name in set(self.disable) - set(OPTIONAL):
+        for name in set(self.disable) - {*OPTIONAL, "verify-mpi"}:
             raise CompileError(f"'{name}' is not an optional pass", hint=f"--disable takes {', '.join(OPTIONAL)}")
         for name in set(self.enable) - set(OPT_IN):
             raise CompileError(f"'{name}' is not an opt-in pass", hint=f"--enable takes {', '.join(OPT_IN)}")
@@ -79,6 +81,8 @@ class KernelPipeline(Pass):
             "simplify-core": {},
             "fuse-producers": {},
             "hoist-reciprocals": {},
+            "order-axes": {},
+            "order-ops": {},
             "sharding-propagation": {"auto": self.auto_shard, "replicatable": self.replicatable},
             "shard-partition": {},
             "bind-contract": {"stem": self.stem},
@@ -117,6 +121,6 @@ class KernelPipeline(Pass):
             if name not in TUNABLE or not (value.isascii() and value.isdigit()) or not 0 < int(value) < 1 << 31:
                 raise CompileError(f"cannot tune '{setting}'", hint=f"give a positive integer for {', '.join(TUNABLE)}")
             stages[TUNABLE[name]][name] = int(value)
-        skipped = {*(self.disable if self.opt_level else OPTIONAL), *["hoist-reciprocals"] * self.strict_fp}
+        skipped = {*self.disable, *(() if self.opt_level else OPTIONAL), *["hoist-reciprocals"] * self.strict_fp}
         skipped |= set(OPT_IN) - set(self.enable)
         return [find_pass(name)(**options) for name, options in stages.items() if name not in skipped]
