@@ -203,6 +203,7 @@ static inline void mpiopt_global_sizes(mpiopt_context *ctx, int count, int64_t *
   MPI_Allreduce(MPI_IN_PLACE, sizes, count, MPI_INT64_T, MPI_SUM, ctx->comm);
 }
 
+/* The same for one size. */
 static inline int64_t mpiopt_global_size(mpiopt_context *ctx, int64_t local, int64_t axes) {
   mpiopt_global_sizes(ctx, 1, &local, &axes);
   return local;

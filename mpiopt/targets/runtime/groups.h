@@ -125,10 +125,4 @@ static inline int64_t mpiopt_grid_dimension(const mpiopt_context *ctx, int dim) 
 
 static inline int64_t mpiopt_tile_extent(mpiopt_split split) { return split.end - split.first; }
 
-/* The GLOBAL value of a size that is LOCAL over the grid dimensions in the bit set `axes`. It is collective. */
-static inline int64_t mpiopt_global_size(mpiopt_context *ctx, int64_t size, int64_t axes) {
-  mpiopt_global_sizes(ctx, 1, &size, &axes);
-  return size;
-}
-
 #endif

@@ -1,4 +1,4 @@
-"""Computes several rows of a stencil at once, so that the rows that they share are loaded once.
+"""Computes several rows of a stencil or a matrix-vector product at once, so that what they share is loaded once.
 
     nest %b [i, j] { read %a[i - 1, j] + read %a[i + 1, j] + ... }
 
@@ -25,11 +25,12 @@ from mpiopt.transforms.simplify.bodies import Copier
 
 MOST_ROW_POINTERS = 24
 """Beyond this they no longer fit in registers, or their rows in the ways of the first-level cache."""
+MOST_WORK = 128
 
 
 @dataclass(frozen=True)
 class BlockRegisters(KernelPass):
-    """Compute several rows of a stencil in one loop, sharing their loads."""
+    """Compute several rows in one loop, sharing their loads."""
 
     name = "block-registers"
 
@@ -37,27 +38,37 @@ class BlockRegisters(KernelPass):
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for nest in statements(kernel.body):
-            if isinstance(nest, tile.NestOp) and len(nest.domain) > 1 and _is_plain_map(nest):
+            if isinstance(nest, tile.NestOp) and len(nest.domain) > 1 and _is_plain(nest):
                 self._choose(nest)
 
     def _choose(self, nest: tile.NestOp) -> None:
         inner = innermost_span(nest)
-        span = next(span for span in nest.domain if span is not inner)
-        accesses = {(read.array, read.at[:-1]) for read in reads_of(nest)}
-        for rows in range(self.register_rows, 1, -1):
+        streamed = {(read.array, read.at[:-1]) for read in reads_of(nest) if inner.name in notation.symbols_in(read.at)}
+
+        def loaded(span: core.Span, rows: int) -> int:
             shifts = ({span.name: span.index + row} for row in range(rows))
-            loaded = {(array, notation.substitute(at, shift)) for shift in shifts for array, at in accesses}
-            fits = len(loaded) + rows * len(nest.operands) <= MOST_ROW_POINTERS and rows * cost.work(nest) <= 128
-            if fits and len(loaded) <= 0.9 * rows * len(accesses) and cost.nominal_extent(span.extent) >= 4 * rows:
+            return len({(array, notation.substitute(at, shift)) for shift in shifts for array, at in streamed})
+
+        def moves_a_stream(span: core.Span) -> bool:
+            return any(span.name in notation.symbols_in(at) for _, at in streamed)
+
+        for rows in range(self.register_rows, 1, -1):
+            spans = [
+                s for s in nest.domain if s is not inner and moves_a_stream(s) and cost.nominal_extent(s.extent) >= 16
+            ]
+            span = min(spans, key=lambda span: loaded(span, rows), default=None)
+            if span is None or rows * cost.work(nest) > MOST_WORK:
+                continue
+            if loaded(span, rows) <= min(0.9 * rows * len(streamed), MOST_ROW_POINTERS - rows * len(nest.operands)):
                 nest.spec = notation.replace(nest.spec, steps=tuple(rows if s is span else 1 for s in nest.domain))
                 return
 
 
-def _is_plain_map(nest: tile.NestOp) -> bool:
-    guarded = any(isinstance(op, core.WhenOp | core.LetOp) for op in nest.body.ops)
-    return not (guarded or nest.spec.ordered or nest.spec.streams) and not any(
-        output.combine for output in nest.spec.outputs
-    )
+def _is_plain(nest: tile.NestOp) -> bool:
+    indices = {span.index for span in nest.domain}
+    guarded = any(isinstance(op, core.WhenOp | core.LetOp | tile.PrefetchOp) for op in nest.body.ops)
+    scatters = not all(indices.issuperset(output.at) for output in nest.spec.outputs)
+    return not (guarded or scatters or nest.spec.ordered or nest.spec.streams or nest.spec.slight)
 
 
 def jammed(nest: tile.NestOp, symbols: Symbols, facts: Facts) -> tile.NestOp:

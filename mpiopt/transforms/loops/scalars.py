@@ -72,8 +72,10 @@ class Scalars:
     def in_range(self, buffer: SSAValue, output: core.Output) -> list[Condition]:
         """What a scatter must check."""
         kind, spans = array_type(buffer), {(span.index, span.extent) for span in self.schedule.nest.domain}
-        axes = zip(output.at, kind.shape, kind.held, strict=True)
-        unsure = [(i, held) for i, extent, held in axes if output.combine and (i, extent) not in spans]
+        axes, jammed = zip(output.at, kind.shape, kind.held, strict=True), bool(self.schedule.nest.spec.steps)
+        unsure = [
+            (i, held) for i, extent, held in axes if output.combine and (i - i.offset * jammed, extent) not in spans
+        ]
         return [condition for index, held in unsure for condition in within(index, held.lo, held.hi)]
 
     def write(self, buffer: SSAValue, output: core.Output, value: SSAValue) -> None:

@@ -9,4 +9,6 @@ PASSES = (
     "hoist-reciprocals",
     "block-rows",
     "tile-time",
+    "order-axes",
+    "order-ops",
 )
