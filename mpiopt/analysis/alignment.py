@@ -8,9 +8,11 @@ from enum import Enum
 
 from mpiopt.analysis.accesses import Bounds, Stride, extremes, stride_in
 from mpiopt.analysis.facts import Facts
-from mpiopt.ir.index import ONE, ZERO, Index
+from mpiopt.ir.index import ONE, ZERO, Index, at_least
 from mpiopt.ir.layout import Range, Reach, Split
 from mpiopt.ir.notation import replace
+
+TINY_AXIS = 8
 
 
 def inherited(split: Split, stride: Stride, bounds: Bounds, facts: Facts) -> tuple[Split, bool] | None:
@@ -81,7 +83,9 @@ class Sweep:
         stride = stride_in(index, *moving, self.bounds) if len(moving) == 1 else None
         rest = stride and extremes(stride.rest, self.bounds)
         if not stride or not rest:
-            return AxisUse(far, Reach.owned(None, extent), follows=False)
+            reaches = (self._only_if_tiny(name, extent) for name in sorted(moving))
+            tiny = next(filter(None, reaches), None)
+            return AxisUse(far, tiny or Reach.owned(None, extent), follows=tiny is not None)
         mine, length = self.splits[stride.name]
         if mine.width and (index.name is None or length != extent):
             return AxisUse(far, Reach.owned(None, extent), follows=False)
@@ -95,6 +99,20 @@ class Sweep:
         if not theirs or mine.grid != split.grid or mine.width or split.width:
             return AxisUse(far, reach)
         return AxisUse(Distance.SHIFTED, reach)
+
+    def _only_if_tiny(self, name: str, extent: Index) -> Reach | None:
+        """All of an axis, if guards leave `name` no value unless that is tiny: a roll may go twice round such a one."""
+        (mine, length), known = self.splits[name], self.bounds[name]
+        if not known or mine.width or extent.constant is not None:
+            return None
+        starts, ends = _options(known.lo, "max"), _options(known.hi, "min")
+        if not self.facts.assuming(at_least(hi, lo + 1) for lo in starts for hi in ends).ordered(extent, TINY_AXIS):
+            return None
+        return Reach(known, mine, length, scale=ZERO, above=Index.of(TINY_AXIS - 1))
+
+
+def _options(bound: Index, function: str) -> tuple[Index, ...]:
+    return bound.atom.arguments if bound.atom and bound.atom.function == function else (bound,)
 
 
 def overhang(reach: Reach, split: Split) -> tuple[Index, Index] | None:

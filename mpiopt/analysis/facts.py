@@ -22,9 +22,9 @@ class Facts:
         self._outer = outer
         self._slacks: dict[Monomial, list[Index]] = {}
         self._answers: dict[Index, bool] = {}
-        for condition in conditions:
-            for monomial in filter(None, condition.slack.terms):
-                self._slacks.setdefault(monomial, []).append(condition.slack)
+        for slack in dict.fromkeys(condition.slack for condition in conditions):
+            for monomial in filter(None, slack.terms):
+                self._slacks.setdefault(monomial, []).append(slack)
 
     @staticmethod
     def of(kernel: core.KernelOp) -> Facts:
@@ -39,6 +39,11 @@ class Facts:
 
     def assuming(self, conditions: Iterable[Condition]) -> Facts:
         return Facts(conditions, self)
+
+    def joined(self, conditions: Iterable[Condition]) -> Facts:
+        """As `assuming`, without a further link in the chain."""
+        known = (Condition(slack) for slacks in self._slacks.values() for slack in slacks)
+        return Facts([*known, *conditions], self._outer)
 
     def inside(self, domain: Iterable[core.Span]) -> Facts:
         return self.assuming(c for span in domain for c in within(span.index, 0, span.extent))

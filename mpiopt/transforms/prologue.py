@@ -43,6 +43,8 @@ class Prologue:
         self.definitions: dict[str, Index] = {}
         self._names: dict[Index, Index] = {}
         self._owners: dict[tuple[Split, Index], core.Ownership] = {}
+        self._facts: Facts | None = None
+        self._new_owners: list[core.Ownership] = []
         self._anchors: dict[str, int] = {}
         self._cursors: list[Operation | Block] = [kernel.body]
         """For each anchor, the op after which (or the block at whose start) the next op goes."""
@@ -59,6 +61,7 @@ class Prologue:
         self._anchors.update(dict.fromkeys(map(str, bound_by(op)), anchor))
         if isinstance(op, core.OwnOp):
             self._owners[op.spec.split, op.spec.extent] = op.spec
+            self._new_owners.append(op.spec)
         elif isinstance(op, core.LetOp) and isinstance(source := op.operands[0].owner, core.IndexOp):
             self.definitions[str(op.spec.symbol)] = source.spec.value
 
@@ -112,9 +115,12 @@ class Prologue:
         return value
 
     def facts(self) -> Facts:
-        conditions: list[Condition] = []
-        for owner in self._owners.values():
-            conditions += [Condition(owner.first), at_least(owner.end, owner.first)]
-        facts = Facts.of(self.kernel)
-        conditions += [at_least(o.extent, o.end) for o in self._owners.values() if facts.ordered(0, o.extent)]
-        return facts.assuming(conditions)
+        """What holds of the sizes, and of the ranges that this rank owns."""
+        if self._facts is None:
+            self._facts = Facts.of(self.kernel)
+        if self._new_owners:
+            owners, self._new_owners = self._new_owners, []
+            conditions = [c for owner in owners for c in (Condition(owner.first), at_least(owner.end, owner.first))]
+            conditions += [at_least(o.extent, o.end) for o in owners if self._facts.ordered(0, o.extent)]
+            self._facts = self._facts.joined(conditions)
+        return self._facts

@@ -104,9 +104,9 @@ static inline void mpiopt_scatter_sums(mpiopt_context *ctx, int slot, mpiopt_pen
                                        const mpiopt_split *split, const void *partial, void *result, int64_t outer,
                                        int64_t inner, mpiopt_reduction type, mpiopt_kind *kind) {
   const int64_t size = mpiopt_size_of(&type), row = inner * size, count = outer * split->extent * inner;
+  MPI_Comm comm = mpiopt_ordered_subgrid(ctx, split->order); /* first, since every rank helps to make it */
   if (count == 0)
     return;
-  MPI_Comm comm = mpiopt_ordered_subgrid(ctx, split->order);
   mpiopt_reduction how = kind(type);
   const char *sorted = (const char *)partial; /* by owner */
   if (outer > 1 || how.recode) {

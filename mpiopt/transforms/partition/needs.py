@@ -58,7 +58,8 @@ def fetches_for(reads: Sequence[Read], domain: Sequence[core.Span], facts: Facts
 
 def _kind(reach: Reach) -> Hashable:
     start = reach.below if reach.split else reach.over.lo
-    return reach.split, reach.extent, reach.scale, reach.divisor, start - start.offset
+    takers = reach.over if reach.scale == 0 else None  # a hull would take in the ranks between
+    return reach.split, reach.extent, reach.scale, reach.divisor, start - start.offset, takers
 
 
 def _halo(members: list[tuple[Read, list[AxisUse]]], facts: Facts) -> Fetch:

@@ -25,7 +25,7 @@ from mpiopt.analysis.accesses import reads_of
 from mpiopt.analysis.agreement import decisions_to_agree_on
 from mpiopt.analysis.control import slots_of
 from mpiopt.analysis.facts import Facts
-from mpiopt.ir.diagnostics import warn
+from mpiopt.ir.diagnostics import CompileError, warn
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import ArrayType, array_type, is_array
 from mpiopt.ir.dialects.core.builder import Builder
@@ -43,6 +43,9 @@ from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import Copier, prune
 from mpiopt.transforms.stages import reach_core
 
+MOST_AXES = 8
+"""As `MPIOPT_MAX_RANK` in the helpers."""
+
 
 @dataclass(frozen=True)
 class ShardPartition(KernelPass):
@@ -59,6 +62,8 @@ class ShardPartition(KernelPass):
                 self.rewrite(kernel)
 
     def rewrite(self, kernel: core.KernelOp) -> None:
+        if len(kernel.spec.grid) > MOST_AXES:
+            raise CompileError(f"the grid has {len(kernel.spec.grid)} dimensions; the most is {MOST_AXES}", kernel)
         partitioner = _Partitioner(kernel)
         wanted = [array_type(value).layout for value in core.yielded(kernel.body)]
         for op in statements(kernel.body):
@@ -99,6 +104,9 @@ class _Partitioner:
         return self._fetch(array, needs, old.having(layout=layout), user)
 
     def _fetch(self, array: SSAValue, needs: core.Needs, kind: ArrayType, user: Operation) -> SSAValue:
+        if len(kind.shape) > MOST_AXES:
+            message = f"an array of {len(kind.shape)} axes would have to move between ranks; the most is {MOST_AXES}"
+            raise CompileError(message, user, hint="collapse some of the axes that are not split")
         fetched = Builder.at(self.prologue.symbols, user).insert(core.FetchOp(needs, [array], [kind])).result
         fetched.name_hint = array.name_hint
         return fetched
@@ -117,6 +125,8 @@ class _Partitioner:
                     hint="its index along a split axis is not affine in one loop index; split another axis instead",
                 )
             fetched = self._fetch(array, core.Needs(fetch.needs, fetch.cause), fetch.result, op)
+            assert isinstance(fetched.owner, Operation)
+            fetched.owner.location = fetch.reads[0].op.location
             for read in fetch.reads:
                 read.op.operands = [fetched]
 

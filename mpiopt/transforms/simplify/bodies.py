@@ -76,7 +76,10 @@ class Copier:
             then, otherwise = (lambda b=region.block: self.copy(b, symbols, values)[0] for region in op.regions)
             return self.when(conditions, then, otherwise)
         if isinstance(op, core.ReadOp) and not op.spec.owned:
-            return [self.read(operands[0], self.simplified(op.spec.at, symbols))]
+            outer, self.builder.location = self.builder.location, op.location  # a fetch is blamed on its read
+            element = self.read(operands[0], self.simplified(op.spec.at, symbols))
+            self.builder.location = outer
+            return [element]
         if (kept := _without_identity(op.name, operands)) is not None:
             return [kept]
         copy = op.clone_without_regions(dict(zip(op.operands, operands, strict=True)))

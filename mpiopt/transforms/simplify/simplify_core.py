@@ -21,6 +21,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of, variables_of
+from mpiopt.analysis.alignment import TINY_AXIS
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
@@ -98,6 +99,7 @@ class _Folder(Copier):
         return any(atom.function in ("//", "%") and atom.symbols & self.variables for atom in index.atoms())
 
     def read(self, array: SSAValue, at: Point) -> SSAValue:
+        at = tuple(index.map_atoms(self._within_one_turn) for index in at)
         atoms = [atom for index in at for atom in index.atoms() if atom.function and atom.symbols & self.variables]
         cut = next(filter(None, map(self._cut, atoms)), None) if self.cuts < MOST_PIECES else None
         if cut is None:
@@ -111,6 +113,20 @@ class _Folder(Copier):
         self.cuts -= 1
         return value
 
+    def _within_one_turn(self, atom: Atom) -> Index:
+        """A roll by a run-time amount is a roll by less than the axis."""
+        if atom.function == "%" and len(names := atom.symbols & self.variables) == 1:
+            (dividend, divisor), index = atom.arguments, Index.symbol(*names)
+            by = dividend - index
+            steady = self.variables.isdisjoint(by.symbols | divisor.symbols) and by.constant is None
+            if steady and divisor.constant is None and not self._is_about_a_turn(dividend, divisor):
+                return (index + by % divisor) % divisor
+        return Index({(atom,): 1})
+
+    def _is_about_a_turn(self, dividend: Index, divisor: Index) -> bool:
+        margin = TINY_AXIS * (divisor.constant is None)
+        return all(map(self.facts.proves, within(dividend, -divisor - margin, 2 * divisor + margin)))
+
     def _cut(self, atom: Atom) -> Condition | None:
         """A condition on either side of which the atom is simpler. Data-dependent accesses gain nothing by one."""
         cuts: list[Condition] = []
@@ -120,8 +136,8 @@ class _Folder(Copier):
                 cuts = [at_least(moving, fixed) if atom.function == "max" else at_least(fixed, moving)]
             case "select", (test, _, _):
                 cuts = [Condition(test)]
-            case "%", (dividend, divisor) if all(map(self.facts.proves, within(dividend, -divisor, 2 * divisor))):
-                cuts = list(within(dividend, 0, divisor))
+            case "%", (dividend, divisor) if self._is_about_a_turn(dividend, divisor):
+                cuts = [*within(dividend, 0, divisor), *within(dividend, -divisor, 2 * divisor)]
         undecided = (cut for cut in cuts if not self.facts.proves(cut) and not self.facts.refutes(cut))
         return next((cut for cut in undecided if len(cut.slack.symbols & self.variables) == 1), None)
 
