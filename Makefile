@@ -6,7 +6,7 @@ PYTEST_FLAGS ?= -n 2 --dist loadfile
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo test lint format fuzz bench mpi clean
+.PHONY: demo test lint format docs fuzz bench bench-simulated mpi clean
 
 demo: $(VENV)/.installed-core mpi
 	@mkdir -p build
@@ -25,14 +25,23 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+# The pages that are made from the code.
+docs: $(VENV)/.installed-core
+	$(BIN)/python docs/generate.py
+
 # The fuzzers that `make test` runs briefly, for longer.
 MPIOPT_FUZZ_RUNS ?= 20000
+FUZZ_FLAGS ?= --batches 40
 fuzz: $(VENV)/.installed-dev mpi
 	MPIOPT_FUZZ_RUNS=$(MPIOPT_FUZZ_RUNS) $(BIN)/pytest $$(find tests -name 'test_fuzz*.py')
+	PYTHONPATH=tests $(BIN)/python -m fuzz $(FUZZ_FLAGS)
 
-# `make bench CASES="cg mlp"` runs only those.
+# `make bench CASES="cg mlp"` runs only those. Devito pins NumPy and SymPy, so it has an environment of its own.
+DEVITO ?= $(VENV)/devito/bin/python
 bench: $(VENV)/.installed-bench mpi
-	$(BIN)/python -m benchmarks.compare $(CASES)
+	@$(DEVITO) -c 'import devito, mpi4py' 2>/dev/null || { $(PYTHON) -m venv $(VENV)/devito && \
+	  $(VENV)/devito/bin/pip install --quiet --disable-pip-version-check devito mpi4py; } || echo "Devito did not install"
+	$(BIN)/python -m benchmarks.compare --devito $(DEVITO) $(CASES)
 
 clean:
 	rm -rf build dist

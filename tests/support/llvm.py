@@ -25,6 +25,7 @@ _LOWERING = [
     "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map"
     " allow-return-allocs-from-loops copy-before-write",
     "--convert-linalg-to-loops",
+    "--memref-expand",
     "--expand-strided-metadata",
     "--affine-expand-index-ops",
     "--lower-affine",
