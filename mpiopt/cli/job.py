@@ -1,6 +1,7 @@
 """What `mpiopt` and `mpiopt-translate` do alike: read, split, parse, report, and write all or nothing."""
 
 import gc
+import importlib
 import re
 import shlex
 import sys
@@ -80,6 +81,8 @@ def _run_part(
     with collect_warnings() as diagnostics:
         try:
             with stopwatch("(parse)"), blame("the parser"):
+                if "#core.record<" in source.text:  # IR from the middle of the pipeline, with the targets' records
+                    importlib.import_module("mpiopt.targets.explain.facts")
                 module = parse_module(source.text, source.name, options.allow_unregistered_dialect)
             with blame("the driver"):
                 outputs = action(module)

@@ -78,6 +78,17 @@ class _Printer(Printer):
         op.print(self)
         if isinstance(op, ModuleOp):
             self.exit_scope()
+        self._print_location(op)
+
+    def print_op_with_default_format(self, op: Operation) -> None:
+        super().print_op_with_default_format(op)
+        self._print_location(op)
+
+    def print_operation_type(self, op: Operation) -> None:
+        """xDSL's adds the location, which a custom form that prints its type this way would then have twice."""
+        self.print_function_type(op.operand_types, op.result_types)
+
+    def _print_location(self, op: Operation) -> None:
         if self.print_debuginfo:
             self.print_string(" ")
             self.print_attribute(op.location)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from keyword import iskeyword
 from typing import Any
 
-from xdsl.dialects.builtin import AnyFloat, IndexType
+from xdsl.dialects.builtin import AnyFloat, FileLineColLoc, IndexType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.ir import notation
@@ -97,6 +97,7 @@ def _declare(importer: Importer, signature: Signature, source: Operation) -> Non
     """Bind the integer arguments that are sizes or indices, and check that no extent is negative."""
     for port, argument in zip(signature.inputs, importer.builder.block.args, strict=True):
         set_exact_name(argument, port.name)
+        argument.location = port.where if isinstance(port.where, FileLineColLoc) else source.location
         if port.shape is None and (port.element == IndexType() or port.name in signature.symbols):
             if isinstance(port.element, AnyFloat):
                 raise CompileError(f"'{port.name}' is used as a size, but is a {port.element}", port.where)

@@ -2,7 +2,7 @@
 
 // The nest that does the work has no guard. Each edge gets a nest of its own.
 // CHECK: scf.for
-// CHECK: tile.nest {{.*}}part=Range([[LO:\w+]], [[HI:\w+]])
+// CHECK: tile.nest {{.*}}1000), part=Range([[LO:\w+]], [[HI:\w+]])
 // CHECK-NOT: core.when
 // CHECK: arith.addf
 // CHECK: tile.nest {{.*}}part=Range(first, [[LO]])
