@@ -22,6 +22,7 @@ class KernelOptions:
     blas: bool
     disable: tuple[str, ...]
     enable: tuple[str, ...]
+    tuning: str | None
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class OptOptions(SharedOptions, KernelOptions):
     emit: Literal["mlir", "c", "c++"]
     header: str | None
     manifest: str | None
+    fortran: str | None
     explain: Literal["text", "json", "html"] | None
     mlir_print_op_generic: bool
     mlir_print_debuginfo: bool
@@ -41,6 +43,12 @@ class OptOptions(SharedOptions, KernelOptions):
     verify_each: bool
     list_passes: bool
     show_dialects: bool
+    cmake_dir: bool
+
+    @property
+    def side_files(self) -> dict[str, str | None]:
+        """The files that describe a kernel, by their flags."""
+        return {"--header": self.header, "--manifest": self.manifest, "--fortran": self.fortran}
 
 
 @click.command("mpiopt", cls=LlvmCommand, options_metavar="[OPTIONS] [--PASS[=OPTIONS]]...")
@@ -49,6 +57,7 @@ class OptOptions(SharedOptions, KernelOptions):
 )
 @click.option("--header", metavar="FILE", help="Also write the kernel's C header.")
 @click.option("--manifest", metavar="FILE", help="Also write the kernel's manifest, in JSON.")
+@click.option("--fortran", metavar="FILE", help="Also write a Fortran module that declares the kernel.")
 @click.option(
     "--explain",
     type=click.Choice(["text", "json", "html"]),
@@ -74,10 +83,12 @@ class OptOptions(SharedOptions, KernelOptions):
 @click.option("--blas", is_flag=True, help="Call BLAS for matrix products.")
 @click.option("--disable", multiple=True, metavar="PASS", help="Leave a pass out of the kernel pipeline.")
 @click.option("--enable", multiple=True, metavar="PASS", help="Add an opt-in pass to the kernel pipeline.")
+@click.option("--tuning", metavar="FILE", help="Apply what mpiopt-run --tune chose.")
 @click.option("--pass", "pass_flags", multiple=True, hidden=True)
 @click.option("--pass-pipeline", metavar="TEXT", help="Passes as in 'builtin.module(func.func(cse),inline)'.")
 @click.option("--list-passes", is_flag=True, help="List the passes and their options.")
 @click.option("--show-dialects", is_flag=True, help="List the dialects.")
+@click.option("--cmake-dir", is_flag=True, help="Print the folder of the CMake package.")
 @click.option("--mlir-print-op-generic", is_flag=True, help="Print ops in the generic form.")
 @click.option("--mlir-print-debuginfo", is_flag=True, help="Print locations.")
 @click.option("--mlir-print-ir-before-all", is_flag=True, help="Print the IR to stderr before each pass.")
@@ -86,7 +97,7 @@ class OptOptions(SharedOptions, KernelOptions):
     "--dump-to",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write the IR after each pass to a file in DIR.",
+    help="Write the IR after each pass, the schedule and the buffers to DIR.",
 )
 @click.option("--mlir-timing", is_flag=True, help="Print the time of each pass to stderr.")
 @click.option("--verify-each", is_flag=True, help="Verify the IR inside the kernel pipeline too.")
@@ -102,6 +113,10 @@ def opt(**options: Any) -> None:
 
     Passes run in the order given. With --emit=c or c++ and none named, the kernel pipeline runs.
     """
+    if options["cmake_dir"]:
+        click.echo(Path(__file__).parents[1] / "cmake")
+        return
+
     from mpiopt.cli.opt_job import run_opt
 
     raise SystemExit(run_opt(OptOptions(**options)))

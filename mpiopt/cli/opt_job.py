@@ -56,7 +56,7 @@ def run_opt(options: OptOptions) -> int:
 
 
 def _kernel_outputs(module: ModuleOp, options: OptOptions) -> Iterator[Output]:
-    if options.emit != "mlir" or options.header or options.manifest:
+    if options.emit != "mlir" or any(options.side_files.values()):
         from mpiopt.targets import kernel_file
 
         if options.emit != "mlir":
@@ -65,16 +65,18 @@ def _kernel_outputs(module: ModuleOp, options: OptOptions) -> Iterator[Output]:
             yield Output(options.header, kernel_file.header(module))
         if options.manifest:
             yield Output(options.manifest, kernel_file.manifest(module))
+        if options.fortran:
+            yield Output(options.fortran, kernel_file.fortran_interface(module))
     if options.explain:
         from mpiopt.targets.explain import explain
 
-        stdout_taken = any(path and is_stdout(path) for path in (options.output, options.header, options.manifest))
+        stdout_taken = any(path and is_stdout(path) for path in (options.output, *options.side_files.values()))
         yield Output(STDERR if stdout_taken else STDOUT, explain(module, options.explain, options.input))
 
 
 def _check_destinations(options: OptOptions) -> None:
     """No output may land on another, and only IR may replace its own input."""
-    paths = {"-o": options.output, "--header": options.header, "--manifest": options.manifest}
+    paths = {"-o": options.output, **options.side_files}
     taken: dict[str, str] = {}
     for flag, path in paths.items():
         if path == "":
@@ -104,7 +106,7 @@ def _choose_steps(options: OptOptions) -> Sequence[Step]:
 
     settings = kernel_settings(options)
     if not any(map(_is_kernel_pipeline, steps)):
-        extras = {"--header": options.header, "--manifest": options.manifest, "--explain": options.explain}
+        extras = {**options.side_files, "--explain": options.explain}
         idle = [*settings, *(flag for flag, value in extras.items() if value and not steps and options.emit == "mlir")]
         if idle:
             raise PipelineError(
@@ -142,6 +144,12 @@ def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
         "--enable": ("enable", enabled),
     }
     given = {flag: setting for flag, setting in settings.items() if setting[1]}
+    if options.tuning is not None:
+        from mpiopt.runner.tuning_file import read_tuning
+
+        tuning = read_tuning(options.tuning)
+        given["--tuning"] = ("tuning", tuning.settings)
+        given["--disable"] = ("disable", disabled + tuning.disable)
     if options.opt_level is not None:
         given["-O"] = ("opt_level", 0 if options.opt_level == "0" else 2)
     return given
@@ -158,15 +166,15 @@ def _pass_list() -> Iterator[str]:
         summary = (inspect.getdoc(pass_type) or "").partition("\n")[0]
         yield f"--{name:{width}}  {summary}\n"
         for option, default in option_defaults(pass_type).items():
-            yield f"    {option}={_spell(default)}\n"
+            yield f"    {option}={spell_option(default)}\n"
 
 
-def _spell(value: object) -> str:
+def spell_option(value: object) -> str:
     match value:
         case bool():
             return str(value).lower()
         case tuple():
-            return ",".join(map(_spell, value))
+            return ",".join(map(spell_option, value))
         case Enum():
             return str(value.value)
     return "" if value in (None, dataclasses.MISSING) else str(value)

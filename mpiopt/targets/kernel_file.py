@@ -12,6 +12,7 @@ from mpiopt.ir.dialects import emitc
 from mpiopt.ir.layout import describe_layout
 from mpiopt.targets.contract import FORMAT, Contract, contract_of, manifest_of
 from mpiopt.targets.cpp import c_identifier, emit_readable, function_signature
+from mpiopt.targets.fortran import fortran_module
 from mpiopt.targets.helpers import helpers_for
 
 Language = Literal["c", "c++"]
@@ -92,6 +93,10 @@ def _summary(contract: Contract) -> str:
             role = "updated" if argument.read and argument.written else "written" if argument.written else "read"
             lines.append(f"   {name}: {role}; {describe_layout(argument.shape, argument.layout)}")
     return "\n".join(lines) + " */"
+
+
+def fortran_interface(module: ModuleOp) -> str:
+    return fortran_module([contract for contract, _ in _required_kernels(module)])
 
 
 def manifests(module: ModuleOp) -> list[dict[str, object]]:
