@@ -116,9 +116,8 @@ def call(w: Writer) -> list[Value]:
     x = w.operand()
     y, name = w.shaped(x.extents, x.element), f"{w.name}_callee{len(w.functions)}"
     difference = f"%d = arith.{'subf' if x.is_float else 'subi'} %x, %y : {x.type}"
-    w.functions.append(
-        f"func.func private @{name}(%x: {x.type}, %y: {x.type}) -> {x.type} {{\n  {difference}\n  return %d : {x.type}\n}}"
-    )
+    header = f"func.func private @{name}(%x: {x.type}, %y: {x.type}) -> {x.type}"
+    w.functions.append(f"{header} {{\n  {difference}\n  return %d : {x.type}\n}}")
     return [w.define(w.like(x, small=False), f"func.call @{name}({x}, {y}) : ({types([x, y])}) -> {x.type}")]
 
 
