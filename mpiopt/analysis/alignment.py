@@ -80,7 +80,7 @@ class Sweep:
             ends = extremes(index, self.bounds)
             over = Range(*map(self.facts.simplify, (ends[0], ends[1] + 1))) if ends else Range(ZERO, extent)
             return AxisUse(far, Reach(over), follows=ends is not None)
-        stride = stride_in(index, *moving, self.bounds) if len(moving) == 1 else None
+        stride = stride_in(index, min(moving), self.bounds) if len(moving) == 1 else None
         rest = stride and extremes(stride.rest, self.bounds)
         if not stride or not rest:
             reaches = (self._only_if_tiny(name, extent) for name in sorted(moving))

@@ -11,8 +11,7 @@ from random import Random
 import hypothesis
 from hypothesis import strategies as st
 
-from fuzz.control import CONTROL
-from fuzz.recipes import RECIPES
+from fuzz.recipes import CONTROL, RECIPES
 from fuzz.writer import Parameter, Unfit, Value, Writer, evaluated, listed, typed
 
 FAVOURITES = ("time_steps", "time_steps", "time_steps", "normalise", "matmul", "elementwise")

@@ -69,7 +69,8 @@ class _Assignment:
 
     def run(self) -> None:
         interface, body = self.kernel.spec, self.kernel.body
-        named = {p.name: arg for p, arg in zip(interface.inputs, body.args, strict=True) if is_array(arg)}
+        inputs = zip(interface.inputs, body.args, strict=True)
+        named: dict[str, SSAValue] = {parameter.name: argument for parameter, argument in inputs if is_array(argument)}
         arguments, results = list(named.values()), core.yielded(body)
         for argument in arguments:
             self._adopt(argument)
@@ -85,8 +86,8 @@ class _Assignment:
         self._move([self.buffers[value] for value in results], targets, core.terminator(body))
         core.terminator(body).operands = []
         for op in reversed(self.finished):
-            op.detach()
-            op.erase(safe_erase=False)
+            assert op.parent is not None
+            op.parent.erase_op(op, safe_erase=False)
         for op in self.control:
             finish_control(op, self.wanted, self.prologue)
 

@@ -53,7 +53,8 @@ def _carry_spares(loop: Loop, wanted: Collection[SSAValue], prologue: Prologue) 
     loop = add_slots(loop, spares)
     for spare, slot in zip(spares, slots_of(loop)[len(settled) :], strict=True):
         for block, argument in zip(blocks_of(loop), slot.arguments, strict=True):
-            spare.replace_uses_with_if(argument, lambda use, block=block: block.is_ancestor(use.operation))
+            for use in [use for use in spare.uses if block.is_ancestor(use.operation)]:
+                use.operation.operands[use.index] = argument
         released = next(buffer for buffer in idle if buffer.type == spare.type)
         idle.remove(released)
         slot.senders[1].set(released)
@@ -80,6 +81,5 @@ def _unfold_blocks(op: core.BlocksOp, prologue: Prologue) -> None:
         builder.let(body.args[0], symbol=stripe.lo)
         builder.let(builder.index(minimum(stripe.lo + stripe.size, whole.hi)), symbol=stripe.hi)
     for inner in list(op.body.ops)[:-1]:
-        inner.detach()
-        builder.insert(inner)
+        builder.insert(op.body.detach_op(inner))
     erase(op)

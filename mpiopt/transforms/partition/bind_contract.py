@@ -14,7 +14,7 @@ becomes
 
 from dataclasses import dataclass
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis.accesses import guarded_ops
 from mpiopt.ir import notation
@@ -106,7 +106,7 @@ def _ignores_position(op: Operation, split: Split) -> bool:
     if any(span.extent != split.parent or span.index in getattr(op.spec, "along", ()) for span in spans):
         return False
     indices, names = [span.index for span in spans], {span.name for span in spans}
-    accesses = [
+    accesses: list[tuple[tuple[Index, ...], SSAValue]] = [
         (output.at, result) for output, result in zip(getattr(op.spec, "outputs", ()), op.results, strict=False)
     ]
     for inner, _ in guarded_ops(op.body):

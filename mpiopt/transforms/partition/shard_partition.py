@@ -143,7 +143,8 @@ class _Partitioner:
                     kind = result.type if scattered_axis(partial, summed, wanted.layout) is None else wanted
                     combination = core.Combination(output.combine, tuple(sorted(summed)))
                     combine = builder.insert(core.CombineOp(combination, [result], [kind]))
-                    result.replace_uses_with_if(combine.result, lambda use, done=combine: use.operation is not done)
+                    result.replace_all_uses_with(combine.result)
+                    combine.operands = [result]
 
     def _order_ranks(self, op: core.FoldOp) -> None:
         """Gives a fold along a split index the accumulators at which the ranks before it leave off."""

@@ -155,8 +155,7 @@ def _hoist_scalars(op: core.DomainOp[Any]) -> None:
         scalar = inner.name.startswith(("arith.", "math.")) and not op.domain
         free = all(not op.is_ancestor(operand.owner) for operand in inner.operands)
         if (isinstance(inner, core.ReadOp) and not inner.spec.at) or (scalar and free):
-            inner.detach()
-            op.parent.insert_op_before(inner, op)
+            op.parent.insert_op_before(op.body.detach_op(inner), op)
 
 
 def _unroll_window(op: core.ComputeOp, builder: Builder, facts: Facts) -> core.ComputeOp:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from fuzz.bodies import added, converted, less, mapped, scaled, weighted_sum
-from fuzz.recipes import EDGES, recipe, reduced, sweep
+from fuzz.recipes.reductions import reduced
+from fuzz.recipes.stencils import EDGES, sweep
+from fuzz.recipes.table import recipe
 from fuzz.writer import Value, Writer, listed, typed, types
 
 Body = Callable[[], None]
