@@ -11,7 +11,10 @@ from xdsl.ir import Operation
 
 from mpiopt.cli.outputs import STDERR, Output, write_outputs
 from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.pass_manager import blame
 from mpiopt.ir.passes import Pass
+
+_LAST_NORMALISATION, _FIRST_LOWERING = "simplify-core", "convert-tile-to-loops"
 
 
 @dataclass
@@ -35,7 +38,7 @@ class IrPrinter:
 
 @dataclass
 class IrDumper:
-    """Writes `00-input.mlir`, `01-first-pass.mlir` and so on, each a whole module."""
+    """Writes `00-input.mlir`, `01-first-pass.mlir` and so on, each a whole module, and the landmarks of a kernel."""
 
     show: Callable[[Operation], str]
     folder: Path
@@ -45,8 +48,23 @@ class IrDumper:
     def __call__(self, step: Pass, root: Operation) -> Iterator[None]:
         if not self.count:
             self._dump("input", root)
+        if step.name == _FIRST_LOWERING:
+            self._describe(root)
         yield
         self._dump(step.name, root)
+        if step.name == _LAST_NORMALISATION:
+            self._write("before-optimisation.mlir", self.show(root))
+
+    def _describe(self, root: Operation) -> None:
+        from mpiopt.targets.explain.dumps import describe
+
+        self._write("after-optimisation.mlir", self.show(root))
+        with blame("--dump-to"):
+            for name, text in describe(root).items():
+                self._write(name, text)
+
+    def _write(self, name: str, text: str) -> None:
+        write_outputs([Output(str(self.folder / name), text)])
 
     def _dump(self, name: str, root: Operation) -> None:
         while (parent := root.parent_op()) is not None:
@@ -55,7 +73,7 @@ class IrDumper:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise CompileError(f"cannot make the folder '{self.folder}': {error.strerror}") from None
-        write_outputs([Output(str(self.folder / f"{self.count:02}-{name}.mlir"), self.show(root))])
+        self._write(f"{self.count:02}-{name}.mlir", self.show(root))
         self.count += 1
 
 

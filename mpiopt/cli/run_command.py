@@ -34,6 +34,8 @@ class RunOptions(KernelOptions):
     no_check: bool
     paranoid: bool
     traffic: bool
+    profile: bool
+    tune: str | None
     json: bool
     kernel: str
     source: Path | None
@@ -114,6 +116,14 @@ def _series(text: str) -> list[Ranks]:
 @click.option("--no-check", is_flag=True, help="Skip the reference, so that no process holds a whole array.")
 @click.option("--paranoid", is_flag=True, help="Synchronous sends, sanitizers, a new communicator, no workspace.")
 @click.option("--traffic", is_flag=True, help="Count each rank's MPI calls, messages and bytes.")
+@click.option("--profile", is_flag=True, help="Time each phase, computing and waiting apart.")
+@click.option(
+    "--tune",
+    is_flag=False,
+    flag_value="",
+    metavar="[FILE]",
+    help="Search for the fastest options at these sizes, for --tuning.  [default: NAME_mpi_tuning.json]",
+)
 @click.option("--scaling", **_spelled("1,2,4", _series), help="Time each of these rank counts or grids.")
 @click.option("--plot", metavar="FILE", help="Where --scaling draws its SVG.  [default: NAME_mpi_scaling.svg]")
 @click.option("--json", is_flag=True, help="Report in JSON.")

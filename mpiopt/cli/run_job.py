@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,11 +32,14 @@ from mpiopt.runner.plot import scaling_plot
 from mpiopt.runner.problem import Value, pose
 from mpiopt.runner.program import Program, compile_program
 from mpiopt.runner.simulator import Cluster, find_simulator, simulate
-from mpiopt.runner.toolchain import find_toolchain
+from mpiopt.runner.toolchain import Toolchain, find_toolchain
+from mpiopt.runner.tuner import Tuner
+from mpiopt.transforms.pipeline import KernelPipeline
 
 Given = TypeVar("Given")
 
 _DEFAULT_RANKS, _DEFAULT_REPEAT = 2, 5
+_FEWEST_ROUNDS, _DEFAULT_ROUNDS = 3, 7
 
 
 def run_kernel(options: RunOptions) -> int:
@@ -65,6 +69,9 @@ def _check_usage(options: RunOptions) -> None:
         and (options.launcher or options.paranoid),
         "--plot needs --scaling": options.plot and not options.scaling,
         "-n is not the product of --grid": options.grid and options.ranks not in (None, math.prod(options.grid)),
+        "--profile needs timed calls, so --repeat cannot be 0": options.profile and options.repeat == 0,
+        "--profile goes with neither --source nor --simulate": options.profile and (options.source or options.simulate),
+        **(_tuning_conflicts(options) if options.tune is not None else {}),
     }
     for message, arises in conflicts.items():
         if arises:
@@ -75,16 +82,31 @@ def _check_usage(options: RunOptions) -> None:
         raise click.UsageError(str(error)) from None
 
 
+def _tuning_conflicts(options: RunOptions) -> dict[str, object]:
+    others = ("tuning", "profile", "scaling", "source", "workspace", "simulate", "paranoid")
+    path = Path(os.path.realpath(options.tune or "tuning.json"))
+    return {
+        **{f"--tune does not go with --{name}": getattr(options, name) for name in others},
+        "--tune has nothing to choose at -O0": options.opt_level == "0",
+        f"--tune needs --repeat of at least {_FEWEST_ROUNDS}": options.repeat in range(_FEWEST_ROUNDS),
+        f"--tune would overwrite '{options.tune}', which is not JSON": path.is_dir()
+        or (path.suffix != ".json" and path.is_file() and path.stat().st_size),
+        f"--tune cannot write in '{path.parent}'": not os.access(path.parent, os.W_OK),
+    }
+
+
 def _cluster_fields(options: RunOptions) -> dict[str, float]:
     fields = {"latency_us": options.latency, "gigabits": options.bandwidth, "point_ns": options.point_cost}
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _program(module: ModuleOp, options: RunOptions) -> Program:
-    from mpiopt.transforms.pipeline import KernelPipeline
-
+def _pipeline(options: RunOptions) -> KernelPipeline:
     fields: dict[str, Any] = dict(kernel_settings(options).values())
-    program = compile_program(module, options.input, KernelPipeline(**fields, simulated=options.simulate), options.kernel)
+    return KernelPipeline(**fields, simulated=options.simulate, profile=options.profile)
+
+
+def _program(module: ModuleOp, options: RunOptions) -> Program:
+    program = compile_program(module, options.input, _pipeline(options), options.kernel)
     manifest = replace(program.manifest, workspace_bytes=options.workspace or program.manifest.workspace_bytes)
     return replace(program, name=manifest.symbol, manifest=manifest, source=options.source or program.source)
 
@@ -103,6 +125,21 @@ def _values(manifest: Manifest, options: RunOptions) -> Mapping[str, Value]:
     return {**numbers, **ranges, **{name: path.absolute() for name, path in _merged(options.inputs).items()}}
 
 
+def _tune(case: Case, options: RunOptions, toolchain: Toolchain) -> Program:
+    """Search, write the tuning file, and give the program that it makes."""
+    settings = Settings(repeat=options.repeat or _DEFAULT_ROUNDS, timeout=options.timeout)
+    say, symbol = partial(click.echo, err=True), case.problem.program.manifest.symbol
+    say(f"tuning {case}")
+    tuned = Tuner(case, _pipeline(options), settings, toolchain, say).search()
+    path = options.tune or f"{symbol}_tuning.json"
+    values = {name: report.finite(value) for name, value in case.problem.scalars.items()}
+    measured = {"kernel": symbol, "values": values, "grid": case.grid, "speed-up": round(tuned.gain, 3)}
+    write_outputs([Output(path, tuned.best.tuning.to_json(measured))])
+    verdict = f"{tuned.gain:.2f}x faster" if tuned.gain > 1 else "which nothing beat beyond noise"
+    say(f"wrote {path}: {tuned.best.tuning}, {verdict}")
+    return tuned.best.program
+
+
 def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
     toolchain = find_simulator() if options.simulate else find_toolchain(launcher=options.launcher)
     program = _program(module, options)
@@ -117,17 +154,21 @@ def _run(module: ModuleOp, options: RunOptions) -> list[Outcome]:
     grids = [manifest.choose_grid(ranks) for ranks in series]
     values = _values(manifest, options)
     problem = pose(program, values, seed=options.seed, tolerance=options.tolerance, check=not options.no_check)
+    if options.tune is not None:
+        program = _tune(Case(problem, grids[0]), options, toolchain)
+        problem = replace(problem, program=program)
 
     source = program.source if isinstance(program.source, Path) else save_source(program.source, manifest.symbol)
     if not options.json:
         write_outputs([Output(STDOUT, report.heading(problem, values, source, toolchain))])
-    untimed = options.paranoid and not options.scaling
+    untimed = options.paranoid and not options.scaling and not options.profile
     settings = Settings(
         repeat=(0 if untimed else _DEFAULT_REPEAT) if options.repeat is None else options.repeat,
         timeout=options.timeout,
         paranoid=options.paranoid,
         sanitize=options.paranoid,
         gather=bool(destinations),
+        profile=options.profile,
     )
     if options.simulate:
         cluster = Cluster(**_cluster_fields(options))

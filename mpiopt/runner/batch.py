@@ -26,6 +26,7 @@ from mpiopt.runner.errors import RunError
 from mpiopt.runner.job import Job, RankResult, Settings, Task
 from mpiopt.runner.probe import Traffic, whereabouts
 from mpiopt.runner.problem import Problem
+from mpiopt.runner.profile import PhaseTimes, summarise
 from mpiopt.runner.program import Program
 from mpiopt.runner.toolchain import Toolchain, find_toolchain
 
@@ -74,6 +75,7 @@ class Outcome:
     outputs: dict[str, Array] = field(default_factory=dict)
     modelled: Modelled | None = None
     """Set if the run was simulated."""
+    profile: list[PhaseTimes] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
@@ -187,6 +189,7 @@ def judge(outcome: Outcome, results: Sequence[RankResult], settings: Settings) -
     problem, grid = outcome.case.problem, outcome.case.grid
     outcome.traffic = [result.traffic for result in results]
     outcome.seconds = [max(times) for times in zip(*(result.seconds for result in results), strict=True)]
+    outcome.profile = summarise([result.laps for result in results], outcome.seconds)
     written = [array for array in problem.program.manifest.arrays if array.written]
     tiles = [
         {array.name: Tile.of(array.axes, array.global_shape(problem.scalars), Place(grid, rank)) for array in written}

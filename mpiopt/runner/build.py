@@ -49,7 +49,7 @@ def build_kernel(
 ) -> Path:
     """The library for generated C, or for a file of C. CFLAGS and then `flags` follow the default flags.
 
-    With `probe`, the kernel's MPI calls go through probe.c.
+    With `probe`, the kernel's MPI calls go through probe.c, and the marks of its phases to profile.c.
     """
     flags = [*DEFAULT_FLAGS, *shlex.split(os.environ.get("CFLAGS", "")), *flags]
     if isinstance(source, Path):
@@ -59,8 +59,8 @@ def build_kernel(
         file, text = save_source(source, manifest.symbol), source
     files = [file]
     if probe:
-        wrappers = Path(__file__).with_name("probe.c")
-        files.append(compile_c(compiler, "probe.o", wrappers.read_text(), ["-O1", "-fPIC", "-c", wrappers]))
+        for part in map(Path(__file__).with_name, ("probe.c", "profile.c")):
+            files.append(compile_c(compiler, f"{part.stem}.o", part.read_text(), ["-O1", "-fPIC", "-c", part]))
     libraries = [f"-l{library}" for library in dict.fromkeys([*manifest.libraries, "m"])]
     arguments: list[str | Path] = ["-shared", "-fPIC", *files, *flags, *_LINK_FLAGS, *libraries]
     return compile_c(compiler, f"{manifest.symbol}.so", text, arguments)

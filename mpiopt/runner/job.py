@@ -13,6 +13,7 @@ from mpiopt.runner.dtypes import Array
 from mpiopt.runner.inputs import Source
 from mpiopt.runner.manifest import Manifest, Scalars
 from mpiopt.runner.probe import Traffic
+from mpiopt.runner.profile import Laps
 from mpiopt.runner.toolchain import Compiler
 
 
@@ -29,6 +30,8 @@ class Settings:
     sanitize: bool = False
     gather: bool = False
     """Return the whole of each output."""
+    profile: bool = False
+    """Collect the times of the phases that `mark-phases` marked."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class RankResult:
     """The output buffers after the first call, and after any later one that left other bits, by the call's label."""
     faults: list[str] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
+    laps: list[Laps] = field(default_factory=list)
+    """Of each timed call, if it is profiled."""
 
 
 @dataclass(frozen=True)

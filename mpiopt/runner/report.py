@@ -90,6 +90,20 @@ def _traffic(outcome: Outcome) -> list[str]:
     ]
 
 
+def _profile(outcome: Outcome) -> list[str]:
+    whole = sum(phase.mean for phase in outcome.profile)
+    rows: list[Sequence[object]] = [("source", "kind", "phase", "runs", "mean", "share", "least", "most")]
+    kinds: dict[str, float] = {}
+    for phase in outcome.profile:
+        name, spread = phase.name, map(duration, (min(phase.seconds), max(phase.seconds)))
+        rows.append(
+            (name.source, name.kind, name.title, phase.runs, duration(phase.mean), f"{phase.mean / whole:.1%}", *spread)
+        )
+        kinds[name.kind] = kinds.get(name.kind, 0) + phase.mean
+    totals = (f"{kind} {duration(seconds)} ({seconds / whole:.1%})" for kind, seconds in sorted(kinds.items()))
+    return [*table(rows, left=3), f"in all: {', '.join(totals)}"]
+
+
 def _errors(outcomes: Sequence[Outcome]) -> Iterator[tuple[str, str]]:
     for name, expected in outcomes[0].case.problem.expected.items():
         if errors := [outcome.errors[name] for outcome in outcomes if name in outcome.errors]:
@@ -116,6 +130,8 @@ def as_text(outcomes: Sequence[Outcome], toolchain: Toolchain, *, traffic: bool,
     if not failed and toolchain.is_local and any(o.seconds and o.case.ranks > cores for o in outcomes):
         text += _field("", f"with more ranks than the {cores} cores here, a time says little")
     for outcome in outcomes:
+        if outcome.profile and outcome.ok:
+            text += _field("profile", f"of the median call, on a grid of {outcome.case.shape}", *_profile(outcome))
         if traffic and outcome.traffic:
             text += _field("traffic", f"of the first call, on a grid of {outcome.case.shape}", *_traffic(outcome))
     if failed:
@@ -124,7 +140,7 @@ def as_text(outcomes: Sequence[Outcome], toolchain: Toolchain, *, traffic: bool,
     return text + ("PASSED: the results are those of the sequential program\n" if checked else "ran, NOT CHECKED\n")
 
 
-def _finite(number: float) -> float | str:
+def finite(number: float) -> float | str:
     """JSON has no infinities."""
     return number if math.isfinite(number) else str(number)
 
@@ -137,9 +153,10 @@ def as_json(outcomes: Sequence[Outcome], source: Path, toolchain: Toolchain, *, 
             "grid": outcome.case.grid,
             "ok": outcome.ok,
             "faults": outcome.faults,
-            "errors": {name: _finite(error) for name, error in outcome.errors.items()},
+            "errors": {name: finite(error) for name, error in outcome.errors.items()},
             "seconds": outcome.seconds,
             **({"simulated": vars(outcome.modelled)} if outcome.modelled else {}),
+            **({"profile": [phase.to_json() for phase in outcome.profile]} if outcome.profile else {}),
             **({"traffic": [vars(t) | {"sent": t.sent} for t in outcome.traffic]} if traffic else {}),
         }
         for outcome in outcomes
@@ -148,9 +165,9 @@ def as_json(outcomes: Sequence[Outcome], source: Path, toolchain: Toolchain, *, 
         "symbol": problem.program.manifest.symbol,
         "source": str(source),
         "mpi": toolchain.compiler.version,
-        "values": {name: _finite(value) for name, value in problem.scalars.items()},
+        "values": {name: finite(value) for name, value in problem.scalars.items()},
         "checked": bool(problem.expected),
-        "tolerances": {name: _finite(expected.tolerance) for name, expected in problem.expected.items()},
+        "tolerances": {name: finite(expected.tolerance) for name, expected in problem.expected.items()},
         "ok": all(outcome.ok for outcome in outcomes),
         "runs": runs,
     }

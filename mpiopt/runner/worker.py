@@ -24,6 +24,7 @@ from mpiopt.runner.inputs import read_tile
 from mpiopt.runner.job import Job, RankResult, Task
 from mpiopt.runner.launch import end_with_parent
 from mpiopt.runner.probe import Probe
+from mpiopt.runner.profile import take_laps
 
 if TYPE_CHECKING:
     from mpi4py import MPI
@@ -113,10 +114,12 @@ class Trial:
 def perform(trials: Collection[Trial], comm: MPI.Cartcomm, job: Job) -> None:
     """Make each trial's calls, taking the trials in turn."""
     for trial in trials:
-        trial.call(comm, 0, "")
+        take_laps(trial.task.library, trial.call(comm, 0, ""))  # the first call builds plans, and is left out
     for number in range(job.settings.repeat):
         for trial in trials:
             trial.result.seconds.append(trial.call(comm, 1 + number, ", on a later call"))
+            if job.settings.profile:
+                trial.result.laps.append(take_laps(trial.task.library, trial.result.seconds[-1]))
     for trial in trials if job.settings.paranoid else ():
         trial.call(comm, 1, ", on a later call")
         fresh = comm.Create_cart(comm.dims, reorder=False)  # it may get the handle of the one freed last

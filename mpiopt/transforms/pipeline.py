@@ -63,6 +63,7 @@ class KernelPipeline(Pass):
     tuning: tuple[str, ...] = ()
     """Settings of `TUNABLE` options, as `name=value`."""
     simulated: bool = False
+    profile: bool = False
 
     def run(self, root: Operation) -> None:
         for stage in self.passes():
@@ -111,6 +112,7 @@ class KernelPipeline(Pass):
             "assign-workspace": {},
             **({"charge-points": {}} if self.simulated else {}),
             **({"describe-kernel": {"blocking": self.opt_level == 0}} if self.explain else {}),
+            **({"mark-phases": {}} if self.profile else {}),
             "convert-tile-to-loops": {"vectorize": self.opt_level > 0},
             "lower-per-rank-code": {"stem": self.stem, "replicatable": self.replicatable},
             "configure-helpers": {"cpu": self.cpu, "blas": self.blas, "blocking": self.opt_level == 0},

@@ -296,12 +296,26 @@ class ChargeOp(RecordOp[core.Expression]):
     SPEC = core.Expression
 
 
+class Mark(Record):
+    number: int
+    kind: str = ""
+    title: str = ""
+    source: str = ""
+
+
+class MarkOp(RecordOp[Mark]):
+    """Tells a profiler that a phase begins, or with a negative number, that the last has ended."""
+
+    name = "tile.mark"
+    SPEC = Mark
+
+
 DIALECT = Dialect(
     "tile",
     [
         *(ReserveOp, AllocOp, OutputOp, NestOp, GemmOp, PrefetchOp, SettleOp),
         *(TransferOp, ReduceOp, RelayOp, PlanOp, ConnectOp, StartOp, WaitOp),
-        *(AllreduceOp, FinishOp, PollOp, StripOp, RingOp, TurnOp, PassOp, ChargeOp),
+        *(AllreduceOp, FinishOp, PollOp, StripOp, RingOp, TurnOp, PassOp, ChargeOp, MarkOp),
     ],
     [BytesType, PlanType, RequestType, RingType],
 )

@@ -16,7 +16,7 @@ def as_text(kernels: Sequence[Explained]) -> str:
 def _kernel(kernel: Explained) -> str:
     facts = kernel.facts
     arrays = [(a.name, a.role, a.dtype, describe_layout(a.shape, a.layout)) for a in facts.arrays]
-    sections = [f"{kernel.contract.symbol}, {wording.grid(kernel)}", _table("Arrays", arrays)]
+    sections = [f"{kernel.contract.symbol}, {wording.grid(kernel)}", table("Arrays", arrays)]
     if kernel.found is None:
         return "\n\n".join([*filter(None, sections), wording.PER_RANK]) + "\n"
     communication = [
@@ -32,15 +32,15 @@ def _kernel(kernel: Explained) -> str:
         for block in facts.memory
     ]
     sections += [
-        _table("Communication, with the bytes that reach one rank", communication or [(wording.SILENT,)]),
-        _table("Memory of one rank, beside its arguments", memory or [("none",)]),
+        table("Communication, with the bytes that reach one rank", communication or [(wording.SILENT,)]),
+        table("Memory of one rank, beside its arguments", memory or [("none",)]),
         f"  workspace_bytes = {kernel.contract.workspace_bytes}",
-        _table("Symbols", wording.glossary(kernel)),
+        table("Symbols", wording.glossary(kernel)),
     ]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
-def _table(title: str, cells: Iterable[Sequence[str]]) -> str:
+def table(title: str, cells: Iterable[Sequence[str]]) -> str:
     # A name may hold anything, and a terminal obeys control characters.
     rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in cells]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

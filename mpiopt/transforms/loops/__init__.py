@@ -3,6 +3,7 @@
 PASSES = (
     "select-gemms",
     "describe-kernel",
+    "mark-phases",
     "configure-helpers",
     "convert-tile-to-loops",
     "stream-memory",

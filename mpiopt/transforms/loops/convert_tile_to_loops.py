@@ -161,6 +161,9 @@ class _Entry:
                 messages.relay(op)
             case tile.ChargeOp():
                 code.call("mpiopt_charge", op.spec.value)
+            case tile.MarkOp():
+                texts = map(c_string, (op.spec.kind, op.spec.title, op.spec.source))
+                code.call("mpiopt_mark_phase", op.spec.number, *texts)
             case tile.SettleOp():
                 self._settle(op)
             case core.LetOp():
@@ -218,13 +221,14 @@ class _Entry:
         return list(code.insert(copy).results)
 
     def _block(self, block: Block) -> Block:
-        self.last_comment = ""
+        is_one_phase = any(isinstance(op, tile.PollOp) for op in block.ops)  # the strips of a nest
+        self.last_comment = self.last_comment if is_one_phase else ""
         with self.code.inside(Block(arg_types=map(c_type, block.arg_types))) as copy:
             self.values.update((old, named(new, old.name_hint)) for old, new in zip(block.args, copy.args, strict=True))
             outer = dict(self.messages.splits)
             self._lower(block)
             self.messages.splits = outer
-        self.last_comment = ""
+        self.last_comment = self.last_comment if is_one_phase else ""
         return copy
 
     def _sweep(self, op: Sweep) -> None:
