@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from fuzz.harness import FLAGS, Batch
-from fuzz.programs import draw_plans, write
+from fuzz.programs import LARGEST_BATCH, draw_plans, write
 
 
 @click.command()
 @click.option("--seed", default=1, help="The seed of the first batch; each further batch takes the next.")
 @click.option("--batches", default=1, help="How many launches to make.")
-@click.option("--size", default=50, type=click.IntRange(1, 1000), help="The kernels in each.")
+@click.option("--size", default=50, type=click.IntRange(1, LARGEST_BATCH), help="The kernels in each.")
 @click.option("--cflags", default="", help="More flags for the C compiler, such as -O3.")
 @click.option("--sanitize", is_flag=True, help="Build with the address and undefined-behaviour sanitizers.")
 @click.option("--shrink/--no-shrink", default=True, help="Make each failing kernel smaller before it is saved.")

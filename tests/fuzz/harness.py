@@ -12,7 +12,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
 
-from fuzz.programs import Kernel, Trial, simpler, write
+from fuzz.programs import LARGEST_BATCH, Kernel, Trial, simpler, write
 from fuzz.writer import Value, evaluated
 from mpiopt.ir.parser import parse_module
 from mpiopt.runner.batch import Case, run_cases
@@ -45,7 +45,8 @@ EXACT = 1e-300
 
 def _options(kernel: Kernel, level: int) -> dict:
     """The same for the kernels that share a file."""
-    variant = VARIANTS[kernel.plan.seed // KERNELS_IN_A_FILE % len(VARIANTS)]
+    batch, number = divmod(kernel.plan.seed, LARGEST_BATCH)
+    variant = VARIANTS[(batch + number // KERNELS_IN_A_FILE) % len(VARIANTS)]
     return {"opt_level": level, **(variant if level else {})}
 
 

@@ -15,6 +15,7 @@ from fuzz.recipes import CONTROL, RECIPES
 from fuzz.writer import Parameter, Unfit, Value, Writer, evaluated, listed, typed
 
 FAVOURITES = ("time_steps", "time_steps", "time_steps", "normalise", "matmul", "elementwise")
+LARGEST_BATCH = 1000
 MOST_RESULTS = 4
 MOST_ELEMENTS = 20_000
 MOST_RANKS = 8
@@ -60,7 +61,7 @@ def draw_plans(seed: int, how_many: int) -> list[Plan]:
         drawn.append(steps)
 
     collect()
-    return [Plan(seed * 1000 + number, steps) for number, steps in enumerate(drawn)]
+    return [Plan(seed * LARGEST_BATCH + number, steps) for number, steps in enumerate(drawn)]
 
 
 def _shortened(steps: tuple[Step, ...]) -> Iterator[tuple[Step, ...]]:
