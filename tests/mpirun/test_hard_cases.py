@@ -255,7 +255,7 @@ def test_c_that_differs_from_the_ir(right):
 
 
 def test_a_bad_annotation_is_a_located_error():
-    with pytest.raises(CompileError, match="axis 1|dimension 1") as refusal:
+    with pytest.raises(CompileError, match="axis 1") as refusal:
         explained(FOLDER / "bad_axis.mlir")
     assert refusal.value.diagnostic.position.line == 5
 

@@ -7,8 +7,22 @@ import pytest
 from support.explained import Rank, assert_explained, explained
 from support.kernels import EXAMPLES, Uniform, assert_right, cases, run
 
-
 SMALL_PIECES = ("block_bytes=256", "halo_depth=3")
+ALL_PAIRS = """shard.grid @grid(shape = ?)
+!matrix = tensor<?x?xf64>
+func.func @product(%a: !matrix {mpiopt.shape = ["N", "K"]}, %b: !matrix {mpiopt.shape = ["K", "N"]}) -> !matrix {
+  %c0 = arith.constant 0 : index
+  %rows = shard.sharding @grid split_axes = [[0]] : !shard.sharding
+  %columns = shard.sharding @grid split_axes = [[], [0]] : !shard.sharding
+  %left = shard.shard %a to %rows : !matrix
+  %right = shard.shard %b to %columns : !matrix
+  %n = tensor.dim %left, %c0 : !matrix
+  %zeros = tensor.empty(%n, %n) : !matrix
+  %c = linalg.matmul ins(%left, %right : !matrix, !matrix) outs(%zeros : !matrix) -> !matrix
+  %out = shard.shard %c to %rows : !matrix
+  return %out : !matrix
+}
+"""
 
 
 def borders(ranks):
@@ -47,6 +61,7 @@ def outcomes():
         example("softmax_f32", {"M": 37, "N": 21}, [1, 4], "in row blocks", tuning=SMALL_PIECES),
         example("covariance", {"M": 23, "D": 7}, [3, 4], "blocking", opt_level=0),
         example("power_iteration", {"N": 3, "LIMIT": 2, "tolerance": 0.0}, [4], "blocking", opt_level=0),
+        cases(explained(ALL_PAIRS, "ring", cflags=["-O0"]), [{"N": 11, "K": 5}, {"N": 2, "K": 3}], [1, 4]),
         paranoid=False,
     )
 
@@ -63,7 +78,7 @@ def test_the_bytes_are_within_a_tenth_of_the_least(outcomes, name):
     assert 0.9 * least <= sum(traffic.received for traffic in outcome.traffic) <= 1.1 * least
 
 
-@pytest.mark.parametrize("name", [*LEAST, "tiled in time", "in row blocks", "blocking"])
+@pytest.mark.parametrize("name", [*LEAST, "tiled in time", "in row blocks", "blocking", "ring"])
 def test_explain_gives_what_was_sent(outcomes, name):
     for outcome in outcomes_of(outcomes, name):
         assert_explained(outcome, trips=int(outcome.outputs.get("steps", 0)))

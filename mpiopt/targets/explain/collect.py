@@ -12,7 +12,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.diagnostics import position_of
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
-from mpiopt.ir.index import Index, ceil_div, minimum, product, select, total
+from mpiopt.ir.index import Index, ceil_div, product, select, total
 from mpiopt.ir.layout import Split, grid_dimensions
 from mpiopt.ir.notation import replace
 from mpiopt.targets.contract import Contract
@@ -20,7 +20,6 @@ from mpiopt.targets.explain.facts import (
     ArrayFacts,
     Cargo,
     Communication,
-    Definition,
     Explanation,
     MemoryBlock,
     Phase,
@@ -42,7 +41,7 @@ def collect(kernel: core.KernelOp, contract: Contract, *, blocking: bool) -> Exp
 
 def _source(op: Operation) -> SourceLine | None:
     position = position_of(op)
-    return position and SourceLine(position.file, position.line)
+    return SourceLine(position.file, position.line) if position else None
 
 
 def _name(array: SSAValue) -> str:
@@ -91,7 +90,7 @@ class _Collector:
                 buffers = [each for value in _touched(op) for each in (value, *self.buffers.get(value, ()))]
                 if op.regions:  # a loop that swaps buffers may give back any of them
                     given = [each for value in op.operands for each in (value, *self.buffers.get(value, ()))]
-                    self.buffers.update(dict.fromkeys(op.results, list(dict.fromkeys(given))))
+                    self.buffers.update(dict.fromkeys(op.results, tuple(dict.fromkeys(given))))
                 now = len(self.phases)
                 self.lives.update((buffer, (self.lives.get(buffer, (now,))[0], now)) for buffer in buffers)
                 self.phases.append(Phase(title, _source(op)))
@@ -123,8 +122,8 @@ class _Collector:
         elif isinstance(op, tile.ConnectOp):
             self.buffers[op.operands[0]] = op.operands[1:]
         elif isinstance(op, tile.TurnOp):
-            block = self.formulas.share(_ring(op).split, _ring(op).extent, self.formulas.spelt(op.spec.value))
-            self.formulas.values.update(zip(op.results, (block.lo, block.hi), strict=True))
+            share = self.formulas.share(_ring(op).split, _ring(op).extent, self.formulas.spelt(op.spec.value))
+            self.formulas.values.update(zip(op.results, (share.lo, share.hi), strict=True))
         elif (describe := _DESCRIBERS.get(type(op))) and (found := describe(self, op)):
             loops = loops[:-1] if isinstance(op, tile.PassOp) else loops  # all the steps of a ring are told as one
             placed = replace(found, source=_source(op), phase=len(self.phases))
@@ -152,8 +151,6 @@ class _Collector:
             formulas.assume_natural(symbol)
             return symbol
 
-        if isinstance(op, core.BlocksOp):
-            return [(op.body, list(map(self._stripe, op.spec.stripes)))]
         if isinstance(op, scf.IfOp):
             taken = formulas.value_of(op.cond) or unknown("taken", f"1 if the branch{line} is taken, else 0")
             return list(zip(blocks, (counted(taken), counted(1 - taken)), strict=False))
@@ -165,14 +162,6 @@ class _Collector:
                 return [(blocks[0], [Repetition(variable, stop, start, step)])]
         trips = unknown("trips", f"how often the body of the loop{line} runs")
         return [(block, counted(trips + (block is not blocks[-1]))) for block in blocks]
-
-    def _stripe(self, stripe: core.Stripe) -> Repetition:
-        formulas, span = self.formulas, stripe.span
-        part = span.part or formulas.tile(span.split, span.extent)
-        lo, hi, size = map(formulas.spelt, (part.lo, part.hi, stripe.size))
-        formulas.bind(Definition(stripe.hi, minimum(stripe.lo + size, hi)))
-        formulas.assume_natural(stripe.hi - stripe.lo)
-        return Repetition(stripe.lo, hi, lo, size)
 
     # Communication
 

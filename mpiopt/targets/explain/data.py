@@ -50,7 +50,9 @@ def _array(array: ArrayFacts) -> Json:
 
 
 def _axis(split: Split | None) -> Json | None:
-    return split and {
+    if split is None:
+        return None
+    return {
         "grid_dims": split.grid,
         "block_size": split.width or None,
         **{name: getattr(split, name) for name in ("parent", "stride", "offset", "granule")},
@@ -58,7 +60,7 @@ def _axis(split: Split | None) -> Json | None:
 
 
 def _source(source: SourceLine | None) -> Json | None:
-    return source and {"file": source.file, "line": source.line}
+    return {"file": source.file, "line": source.line} if source else None
 
 
 def _box(box: Box) -> list[Json]:

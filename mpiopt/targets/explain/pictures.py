@@ -76,7 +76,8 @@ class _Canvas:
 
 
 def _rect(rectangle: Rectangle, style: str) -> str:
-    return '<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" {}/>'.format(*rectangle, style)
+    x, y, width, height = rectangle
+    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" {style}/>'
 
 
 def tiles(kernel: Explained, array: ArrayFacts) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from mpiopt.ir import notation
-from mpiopt.ir.index import Atom, Index
+from mpiopt.ir.index import ZERO, Atom, Index
 from mpiopt.targets.explain.facts import Communication, Explained, SourceLine
 
 PER_RANK = "This is per-rank code: it communicates and allocates as it is written."
@@ -73,7 +73,7 @@ def frequency(each: Communication, kernel: Explained) -> str:
 
 def _unclamped(atom: Atom) -> Index:
     """Readers know that a loop does not run a negative number of times."""
-    return atom.arguments[0] if atom.function == "max" and atom.arguments[1:] == (0,) else Index({(atom,): 1})
+    return atom.arguments[0] if atom.function == "max" and atom.arguments[1:] == (ZERO,) else Index({(atom,): 1})
 
 
 def _varies(each: Communication, kernel: Explained) -> bool:
