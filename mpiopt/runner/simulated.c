@@ -6,6 +6,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -41,6 +42,32 @@ void mpiopt_charge(int64_t points) {
 COUNT(malloc, (size_t size), (size), size)
 COUNT(calloc, (size_t count, size_t size), (count, size), count * size)
 COUNT(realloc, (void *block, size_t size), (block, size), size)
+
+/* For MPI_IN_PLACE, SimGrid 3.32 sends from a copy that it has freed by then. Ours lasts until the buffer's next use. */
+typedef struct Copy { void *of, *bytes; struct Copy *next; } Copy;
+int __real_PMPI_Iallreduce(const void *, void *, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request *);
+
+int __wrap_PMPI_Iallreduce(const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm,
+                           MPI_Request *request) {
+  static Copy *copies;
+  if (out == MPI_IN_PLACE && count > 0) {
+    Copy *copy = copies;
+    while (copy && copy->of != in) copy = copy->next;
+    if (!copy && (copy = __real_malloc(sizeof *copy))) *copy = (Copy){in, NULL, copies}, copies = copy;
+    int size;
+    PMPI_Type_size(type, &size);
+    if (!copy || !(copy->bytes = __real_realloc(copy->bytes, (size_t)count * (size_t)size))) return MPI_ERR_NO_MEM;
+    out = memcpy(copy->bytes, in, (size_t)count * (size_t)size);
+  }
+  return __real_PMPI_Iallreduce(out, in, count, type, op, comm, request);
+}
+
+/* SimGrid's own would be reported as a deadlock. */
+int MPI_Abort(MPI_Comm comm, int status) {
+  (void)comm;
+  snprintf(record->where, sizeof record->where, "%s", __func__);
+  _exit(status);
+}
 
 static void log_traffic(const char *call, int peer, int64_t sent, int64_t received) {
   printf("traffic,%d,%s,%d,%" PRId64 ",%" PRId64 "\n", rank, call, peer, sent, received);

@@ -39,6 +39,7 @@ _RECORD = np.dtype(
 _ALIGNMENT = _GUARD_BYTES = 256
 _CANARY, _POISON = 0x7F, 0xFF
 _WORKSPACE = "the workspace"
+_WRAPPED = ("malloc", "calloc", "realloc", "PMPI_Iallreduce")  # in simulated.c
 
 _CONFIGURATION = {
     # A message takes latency + bytes / bandwidth, and only shares its sender's and its receiver's link.
@@ -54,6 +55,7 @@ _CONFIGURATION = {
     "smpi/send-is-detached-thresh": "0",  # every send is synchronous, which hides no deadlock
     "smpi/allreduce": "rdb",  # recursive doubling
     "smpi/allgatherv": "ring",
+    "smpi/reduce_scatter": "mpich_pair",  # the default sends everything through rank 0
     "contexts/stack-size": "1024",
 }
 
@@ -114,7 +116,7 @@ def _build(program: Program, compiler: Compiler, blocking: bool) -> Path:
     flags += ["-DMPIOPT_BLOCKING_COLLECTIVES"] * blocking
     kernel = program.source.absolute() if isinstance(program.source, Path) else save_source(program.source, "kernel")
     text = output_of([*compiler.command, "-E", "-c", *flags, kernel])  # the headers that it includes count too
-    linking = ["-Wl,-Bsymbolic-functions,--wrap=malloc,--wrap=calloc,--wrap=realloc"]
+    linking = ["-Wl,-Bsymbolic-functions", *(f"-Wl,--wrap={name}" for name in _WRAPPED)]
     linking += [f"-l{library}" for library in (*manifest.libraries, "m")]
     files = [kernel, save_source(_caller(manifest), "caller"), *objects]
     return compile_c(compiler, manifest.symbol, text, [*files, *flags, *linking])

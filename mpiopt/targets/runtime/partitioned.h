@@ -49,7 +49,7 @@ static inline void mpiopt_post_partitioned(mpiopt_plan *plan) {
 
 static inline void mpiopt_route_partitioned(mpiopt_plan *plan) {
 #if MPI_VERSION >= 4
-  plan->buffered = true; /* a request is bound to one address, and the tile's may change */
+  plan->partitioned = plan->buffered = true; /* a request is bound to one address, and the tile's may change */
   mpiopt_route_neighbours(plan);
   mpiopt_copy *copies = (mpiopt_copy *)plan->copies.items;
   for (int c = 0; c < plan->copies.count; c++)

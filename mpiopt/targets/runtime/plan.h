@@ -74,7 +74,7 @@ typedef struct mpiopt_plan {
   mpiopt_list peers, copies, messages, requests; /* receives come before sends */
   char *packed;                                  /* the messages that are not contiguous in place */
   int64_t packed_bytes;
-  bool buffered; /* no message is sent in place */
+  bool buffered, partitioned; /* a buffered plan sends no message in place */
 } mpiopt_plan;
 
 static inline void mpiopt_free_requests(mpiopt_plan *plan) {
@@ -100,7 +100,7 @@ static inline mpiopt_plan *mpiopt_plan_begin(mpiopt_context *ctx, int slot, void
   mpiopt_plan *plan = (mpiopt_plan *)mpiopt_keep(ctx, mpiopt_free_plan, slot, sizeof *plan);
   mpiopt_free_requests(plan);
   plan->ctx = ctx, plan->slot = slot, plan->tag = 1 + slot % 32000, plan->route = route;
-  plan->fields = NULL, plan->buffered = false;
+  plan->fields = NULL, plan->buffered = plan->partitioned = false;
   plan->packed_bytes = plan->field_count = plan->copies.count = plan->messages.count = plan->requests.count = 0;
   return plan;
 }
@@ -246,7 +246,13 @@ static inline int64_t mpiopt_poll_every(int64_t points, int64_t multiple) {
 }
 
 /* Lets the library move the messages on. */
-static inline void mpiopt_poll(mpiopt_plan *plan) { mpiopt_test_all(plan->ctx, &plan->requests); }
+static inline void mpiopt_poll(mpiopt_plan *plan) {
+  if (!plan->partitioned)
+    mpiopt_test_all(plan->ctx, &plan->requests);
+  else /* MPICH 4.0's MPI_Testall fails on partitioned requests */
+    for (int m = 0, done; m < plan->requests.count; m++)
+      mpiopt_check(plan->ctx->kernel, MPI_Test((MPI_Request *)plan->requests.items + m, &done, MPI_STATUS_IGNORE));
+}
 
 static inline void mpiopt_wait(mpiopt_plan *plan) {
   mpiopt_wait_all(plan->ctx, &plan->requests);

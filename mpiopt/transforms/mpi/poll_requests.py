@@ -51,7 +51,7 @@ class PollRequests(KernelPass):
                         flying += op.results
                     case tile.WaitOp() | tile.FinishOp() if op.operands[0] in flying:
                         flying.remove(op.operands[0])
-                    case tile.NestOp() if op.spec.ordered or op.spec.label == "clear":
+                    case tile.NestOp() if op.spec.ordered:
                         pass
                     case tile.NestOp() | tile.GemmOp() if flying and workload.points([op]) >= FEWEST_POINTS:
                         cutter.cut(op, flying)

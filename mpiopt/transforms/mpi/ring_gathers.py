@@ -12,9 +12,12 @@ A matrix-vector product has too little work to hide a message from each rank beh
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.ir import Operation
 
 from mpiopt.analysis import cost
-from mpiopt.analysis.accesses import reads_of, users_of
+from mpiopt.analysis.accesses import arrays_read, reads_of, users_of
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
@@ -35,21 +38,25 @@ class RingGathers(KernelPass):
     name = "ring-gathers"
 
     def rewrite(self, kernel: core.KernelOp) -> None:
-        contract = contract_of(kernel)
-        local = {Index.symbol(v.name): split for v in (contract.values if contract else ()) for split in v.layout}
         for op in statements(kernel.body):
-            if not isinstance(op, core.ComputeOp) or not reuses_all_it_reads(op):
-                continue
-            owners = (array.owner for array in dict.fromkeys(read.array for read in reads_of(op)))
-            splits = (span.split or local.get(span.extent) for span in op.domain)
-            shared = grid_dimensions(tuple(splits))
-            routes = {f: route for f in owners if isinstance(f, core.FetchOp) and (route := _route(f, op, shared))}
+            routes = _routes(op)
             first = next(iter(routes.values()), None)
             for fetch in (fetch for fetch, route in routes.items() if route == first):
                 # Like a halo, the result takes no buffer of its own, and keeps the tile alive.
                 set_type(fetch.result, array_type(fetch.operands[0]).having(fetched="halo"))
                 fetch.spec = notation.replace(fetch.spec, cause="ring")
                 move_before([fetch], op)
+
+
+def suits_a_ring(op: core.ComputeOp, index: Index) -> bool:
+    """Whether a ring can cut `op` along `index`: an operand is gathered along it, or the result scattered."""
+    if any(route.along == index for route in _routes(op).values()):
+        return True
+    at, partial = op.spec.outputs[0].at, op.results[0]
+    if len(op.results) > 1 or index not in at or not reuses_all_it_reads(op):
+        return False
+    combined = (user.result for user in users_of(partial) if isinstance(user, core.CombineOp))
+    return any(array_type(a).layout[at.index(index)] != array_type(partial).layout[at.index(index)] for a in combined)
 
 
 def reuses_all_it_reads(op: core.DomainOp[core.MapReduce]) -> bool:
@@ -63,8 +70,27 @@ def reuses_all_it_reads(op: core.DomainOp[core.MapReduce]) -> bool:
     return all(cost.nominal_volume(extents) >= LEAST_REUSE for extents in unused)
 
 
-def _route(fetch: core.FetchOp, op: core.ComputeOp, shared: frozenset[int]) -> tuple[Index, Split, Index] | None:
-    """The index, the split and the extent of the one axis that the fetch gathers for `op` alone.
+class _Route(NamedTuple):
+    along: Index
+    split: Split
+    extent: Index
+
+
+def _routes(op: Operation) -> dict[core.FetchOp, _Route]:
+    if not isinstance(op, core.ComputeOp) or not reuses_all_it_reads(op):
+        return {}
+    kernel: Operation | None = op
+    while kernel and not isinstance(kernel, core.KernelOp):
+        kernel = kernel.parent_op()
+    contract = contract_of(kernel) if kernel else None
+    local = {Index.symbol(size.name): split for size in (contract.values if contract else ()) for split in size.layout}
+    shared = grid_dimensions(tuple(span.split or local.get(span.extent) for span in op.domain))
+    fetches = (array.owner for array in arrays_read(op) if isinstance(array.owner, core.FetchOp))
+    return {fetch: route for fetch in fetches if (route := _route(fetch, op, shared))}
+
+
+def _route(fetch: core.FetchOp, op: core.ComputeOp, shared: frozenset[int]) -> _Route | None:
+    """The one axis that the fetch gathers for `op` alone.
 
     It must be among the grid dimensions over which the work is `shared`. Each rank takes the blocks in another order,
     so ranks that computed the same sums would differ in their last bits.
@@ -81,4 +107,4 @@ def _route(fetch: core.FetchOp, op: core.ComputeOp, shared: frozenset[int]) -> t
     span = next((span for span in op.domain if indices == {span.index}), None)
     if span is None or span != core.Span(span.index, extent) or not shared.issuperset(split.grid):
         return None
-    return span.index, split, extent
+    return _Route(span.index, split, extent)

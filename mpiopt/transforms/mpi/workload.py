@@ -7,7 +7,7 @@ from xdsl.ir import Operation
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.hazards import Sweep
-from mpiopt.ir.dialects import core
+from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.index import Index
 from mpiopt.transforms.kernel_pass import statements
 from mpiopt.transforms.prologue import Prologue
@@ -17,6 +17,10 @@ FEWEST_POINTS = 4096
 
 _FIRST = cost.NOMINAL_EXTENT // 2
 _TILE = cost.NOMINAL_EXTENT // cost.NOMINAL_RANKS
+
+
+def _computes(nest: tile.NestOp) -> bool:
+    return cost.work(nest) > 0 or any(output.combine for output in nest.spec.outputs)
 
 
 class Workload:
@@ -37,7 +41,9 @@ class Workload:
         return max(cost.nominal(length), 1) if length.symbols.isdisjoint(self.unknown) else _TILE
 
     def points(self, ops: Iterable[Operation]) -> int:
-        domains = (op.spec.domain for op in ops if isinstance(op, Sweep))
+        """Clearing and copying do not count."""
+        sweeps = (op for op in ops if isinstance(op, Sweep))
+        domains = (op.spec.domain for op in sweeps if isinstance(op, tile.GemmOp) or _computes(op))
         return sum(prod(self.length(s.part.length if s.part else s.extent) for s in domain) for domain in domains)
 
     def elements(self, kind: core.ArrayType) -> int:
