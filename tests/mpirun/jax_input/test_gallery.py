@@ -1,5 +1,7 @@
 """Every program of the gallery against JAX's own result, and its traffic against what the program allows."""
 
+from dataclasses import replace
+
 import pytest
 from support.kernels import EXAMPLES, assert_right, cases, check, compiled, run
 
@@ -16,20 +18,29 @@ SIZE_EXCHANGE = 16
 
 @pytest.fixture(scope="module")
 def outcomes():
-    programs = {name: compiled(entry.text(), name) for name, entry in GALLERY.items()}
-    every = run(*(cases(programs[n], [e.values()], RANKS, reference=e.reference) for n, e in GALLERY.items()))
-    return {name: [each for each in every if each.case.problem.program is programs[name]] for name in GALLERY}
+    """By name. A time loop that gets deep halos is also there without them, as `name, True`."""
+    groups = {}
+    for name, entry in GALLERY.items():
+        text = entry.text()
+        groups[name] = cases(compiled(text, name), [entry.values()], RANKS, reference=entry.reference)
+        if "deep halo" in groups[name][0].problem.program.source:
+            plain = compiled(text, name, disable=("tile-time",))
+            groups[name, True] = [replace(c, problem=replace(c.problem, program=plain)) for c in groups[name]]
+    every = iter(run(*groups.values()))
+    return {key: [next(every) for _ in group] for key, group in groups.items()}
 
 
 @pytest.mark.parametrize("name", GALLERY)
 def test_matches_jax(outcomes, name):
-    assert_right(outcomes[name])
+    assert_right(outcomes[name] + outcomes.get((name, True), []))
 
 
 @pytest.mark.parametrize("name", GALLERY)
 def test_sends_no_more_than_allowed(outcomes, name):
+    """Deep halos send more bytes than the allowance on purpose, and must not send more messages for it."""
     entry = GALLERY[name]
-    for outcome in outcomes[name]:
+    for outcome, default in zip(outcomes.get((name, True), outcomes[name]), outcomes[name], strict=True):
+        assert sum(rank.messages for rank in default.traffic) <= sum(rank.messages for rank in outcome.traffic)
         allowed = entry.allowed_bytes(entry.small, outcome.case.ranks) + SIZE_EXCHANGE
         assert len(outcome.traffic) == outcome.case.ranks
         for traffic in outcome.traffic:

@@ -15,6 +15,8 @@ from mpiopt.runner.interpreter.stablehlo.rules import Operands, Results, Rules, 
 
 RULES = Rules()
 
+_LENIENT = r"Expected value >= 1|constraint (?:mod\(\w+, \d+\) == 0|(\d+)\*floordiv\((\w+), \1\) == \2)\."
+
 
 @RULES.of("while")
 def _while(interpreter: Interpreter, op: TableOp, operands: Operands) -> Results:
@@ -52,7 +54,7 @@ def _get_tuple_element(interpreter: Interpreter, op: TableOp, operands: Operands
 def _shape_assertion(interpreter: Interpreter, op: TableOp, operands: Operands) -> Results:
     """Kernels allow tiles that are uneven or empty, which JAX's assertions do not."""
     message = op.word("error_message").partition(" Using the following")[0].strip()
-    if not re.search(r"constraint (\d+)\*floordiv\((\w+), \1\) == \2\.|Expected value >= 1", message):
+    if not re.search(_LENIENT, message):
         filled = re.sub(r"\{(\d+)\}", lambda hole: str(operands[int(hole[1]) + 1]), message)
         interpreter.require(operands[0], op, f"fails: {filled}")
     return []

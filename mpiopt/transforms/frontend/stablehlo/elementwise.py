@@ -29,6 +29,11 @@ from mpiopt.transforms.frontend.stablehlo.tensors import (
 
 RULES = Rules()
 
+_ON_INTEGERS = {"and", "or", "xor", "not", "popcnt", "count_leading_zeros", "mulhi"}
+_ON_INTEGERS |= {"shift_left", "shift_right_arithmetic", "shift_right_logical"}
+_ON_ANY_TYPE = {"abs", "add", "clamp", "divide", "maximum", "minimum", "multiply", "negate", "power", "remainder"}
+_ON_ANY_TYPE |= {"sign", "square", "subtract"}
+
 
 def _formulas(*scalars: Scalar) -> list[Index]:
     """The elements as index expressions if they all are, and else nothing."""
@@ -82,6 +87,8 @@ def common_kind(operands: Operands) -> Attribute:
 
 def function(c: Lowering, name: str, kind: Attribute, operands: Operands) -> Tensor:
     source = common_kind(operands)
+    if name not in _ON_ANY_TYPE and isinstance(source, AnyFloat) == (name in _ON_INTEGERS):
+        raise ValueError(f"it does not take elements of {source}")
     return pointwise(c, kind, operands, lambda *elements: compute(c, name, source, *elements))
 
 
