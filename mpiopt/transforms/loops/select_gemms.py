@@ -7,26 +7,35 @@ becomes
     tile.gemm %c, %a, %w [b, i, j, k]
 
 Any sum of products qualifies in which one index runs along the result's rows and one operand, one along its last axis
-and the other operand, and one along both operands alone, each at a constant stride. The other indices loop around it.
+and the other operand, and one along both operands alone, each at a constant stride. The other indices loop around it,
+the summed ones innermost so that the result stays in cache. A left factor that is more than a read is staged first.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 from xdsl.dialects.builtin import bf16, f32, f64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from mpiopt.analysis import cost
+from mpiopt.analysis.accesses import arrays_read
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
-from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import Index
 from mpiopt.targets.helpers import integer_macro
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
+from mpiopt.transforms.loops.gemm_loops import Run, part_of
+from mpiopt.transforms.loops.schedule import Touch
+from mpiopt.transforms.loops.stage_factor import indices_in, stage_factor
 from mpiopt.transforms.prologue import Prologue
 
 NARROWEST = 4
 """A product with fewer rows, columns or terms is better done by plain vector loops."""
+
+ROW, COLUMN, TERM = (True, True, False), (True, False, True), (False, True, True)
+"""Whether an index in each role moves through the result, the left factor and the right one."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,10 @@ class SelectGemms(KernelPass):
     def rewrite(self, kernel: core.KernelOp) -> None:
         prologue, scratch = Prologue(kernel), None
         for nest in statements(kernel.body):
-            if not isinstance(nest, tile.NestOp) or not (found := _as_product(nest)):
+            if not isinstance(nest, tile.NestOp):
+                continue
+            nest = _staged(nest, prologue)
+            if not (found := _as_product(nest)):
                 continue
             if scratch is None:
                 size = tile.Reservation(Index.of(integer_macro("MPIOPT_GEMM_SCRATCH")), workspace=True)
@@ -52,61 +64,81 @@ class SelectGemms(KernelPass):
             erase(nest)
 
 
-def _factor(value: SSAValue) -> core.ReadOp | None:
-    op = value.owner
-    if isinstance(op, Operation) and op.name == "arith.extf" and (op.operands[0].type, value.type) == (bf16, f32):
-        op = op.operands[0].owner
-    return op if isinstance(op, core.ReadOp) else None
-
-
-def _strides_along(index: Index, at: tuple[Index, ...], array: SSAValue) -> bool:
-    """Whether the access moves through memory at a constant stride. A halo is contiguous only past its split axes."""
-    kind, name = array_type(array), str(index)
-    looked_up = (
-        max((a + 1 for a, split in enumerate(kind.layout) if split), default=0)
-        if kind.geometry.fetched == "halo"
-        else 0
-    )
-    linear = [position.linear_in(name) for position in at]
-    return all(form and form[0].constant is not None for form in linear) and name not in notation.symbols_in(
-        at[:looked_up]
-    )
-
-
-def _as_product(nest: tile.NestOp) -> tuple[tile.Contraction, SSAValue, SSAValue] | None:
+def _factors(nest: tile.NestOp) -> tuple[SSAValue, SSAValue] | None:
+    """Of a sum of products, with the one that moves along the result's last axis on the right."""
     (output, *others), term = nest.spec.outputs, core.yielded(nest.body)[0]
-    product = term.owner
-    if others or output.combine != "addf" or term.type not in (f32, f64) or not output.at:
+    product, indices = term.owner, {span.index for span in nest.domain}
+    if others or output.combine != "addf" or term.type not in (f32, f64) or nest.spec.ordered:
         return None
     if not isinstance(product, Operation) or product.name != "arith.mulf" or product.parent is not nest.body:
         return None
-    a, b = map(_factor, product.operands)
-    if not a or not b or a.result.type != b.result.type or any(isinstance(op, core.LetOp) for op in nest.body.ops):
+    if not output.at or len(indices.intersection(output.at)) < len(output.at):
         return None
-    if not all(index.name for index in output.at) or len(set(output.at)) < len(output.at):
+    if any(isinstance(op, core.LetOp) for op in nest.walk()) or nest.operands[0] in arrays_read(nest):
         return None
-    left, right = (b, a) if output.at[-1].name in notation.symbols_in(a.spec.at) else (a, b)
-    accesses = (output.at, nest.operands[0]), (left.spec.at, left.array), (right.spec.at, right.array)
+    a, b = product.operands
+    return (b, a) if output.at[-1].name in indices_in(a, nest) else (a, b)
 
-    def longest(*presence: bool) -> core.Span | None:
-        spans = [
-            span
-            for span in nest.domain
-            if tuple(span.name in notation.symbols_in(at) for at, _ in accesses) == presence
-            and all(_strides_along(span.index, *access) for access in accesses)
-            and cost.nominal_extent(span.extent) >= NARROWEST
-            and (presence != (True, False, True) or span.index == output.at[-1])
-        ]
-        return max(reversed(spans), key=lambda span: cost.nominal_extent(span.extent), default=None)
 
-    roles = [
-        span for span in (longest(True, True, False), longest(True, False, True), longest(False, True, True)) if span
-    ]
-    if len(roles) < 3 or output.at != tuple(i for i in output.at if any(i == s.index for s in nest.domain)):
+def _touch(factor: SSAValue) -> Touch | None:
+    """What a factor reads, if it does no more than that and widen bf16."""
+    op = factor.owner
+    if isinstance(op, Operation) and op.name == "arith.extf" and (op.operands[0].type, factor.type) == (bf16, f32):
+        op = op.operands[0].owner
+    return Touch(op.array, op.spec.at) if isinstance(op, core.ReadOp) else None
+
+
+def _nominal_length(spans: Sequence[core.Span]) -> int:
+    return prod(part_of(span).length.constant or cost.nominal_extent(span.extent) for span in spans)
+
+
+def _in_role(role: tuple[bool, ...], nest: tile.NestOp, factors: Sequence[SSAValue]) -> list[core.Span]:
+    at = nest.spec.outputs[0].at
+    moving = [notation.symbols_in(at), *(indices_in(factor, nest) for factor in factors)]
+    spans = [span for span in nest.domain if tuple(span.name in names for names in moving) == role]
+    return [span for span in spans if role != COLUMN or span.index == at[-1]]
+
+
+def _staged(nest: tile.NestOp, prologue: Prologue) -> tile.NestOp:
+    """`nest` or, if only its left factor keeps it from being a matrix product, one that reads that from a buffer."""
+    if not (factors := _factors(nest)) or _touch(factors[0]) or not _touch(factors[1]):
+        return nest
+    rows, columns, terms = (_in_role(role, nest, factors) for role in (ROW, COLUMN, TERM))
+    if min(_nominal_length(columns), _nominal_length(terms)) < NARROWEST:
+        return nest
+    rows = [span for span in rows if not _is_thin(span, prologue)]
+    if not rows:
+        return nest
+    return stage_factor(nest, factors[0], max(reversed(rows), key=lambda span: _nominal_length([span])), prologue)
+
+
+def _is_thin(span: core.Span, prologue: Prologue) -> bool:
+    """Whether its part is short even in the first rank's first block of a large array, as at an edge."""
+    ops = list(statements(prologue.kernel.body))
+    starts = [op.spec.first for op in ops if isinstance(op, core.OwnOp)]
+    starts += [op.spec.symbol for op in ops if isinstance(op, core.LetOp) and isinstance(op.operands[0], BlockArgument)]
+    length = prologue.expanded(part_of(span).length).substitute(dict.fromkeys(map(str, starts), 0))
+    return cost.nominal(length) < NARROWEST
+
+
+def _as_product(nest: tile.NestOp) -> tuple[tile.Contraction, SSAValue, SSAValue] | None:
+    if not (factors := _factors(nest)) or not (left := _touch(factors[0])) or not (right := _touch(factors[1])):
         return None
-    domain = (*(span for span in nest.domain if span not in roles), *roles)
+    target = Touch(nest.operands[0], nest.spec.outputs[0].at)
+    runs = {span: Run.along(span, (target, left, right)) for span in nest.domain}
+
+    def merit(run: Run) -> tuple[int, int]:
+        return _nominal_length(run.extended(runs.values()).spans), run.strides.count(Index.of(1))
+
+    roles = []
+    for role in ROW, COLUMN, TERM:
+        candidates = [run for span in reversed(_in_role(role, nest, factors)) if (run := runs[span])]
+        if not candidates or merit(best := max(candidates, key=merit))[0] < NARROWEST:
+            return None
+        roles.append(best.spans[0])
+    outer = sorted((span for span in nest.domain if span not in roles), key=lambda span: span.index not in target.at)
     label = nest.spec.label.replace("compute", "multiply", 1)
-    return tile.Contraction(domain, label, output.at, left.spec.at, right.spec.at), left.array, right.array
+    return tile.Contraction((*outer, *roles), label, target.at, left.at, right.at), left.array, right.array
 
 
 def _only_clears_for(clear: Operation, nest: tile.NestOp, spec: tile.Contraction) -> bool:
