@@ -69,6 +69,8 @@ def add_slots(loop: Op, starts: Sequence[SSAValue]) -> Op:
         return loop
     for block in blocks_of(loop):
         arguments = [block.insert_arg(start.type, len(block.args)) for start in starts]
+        for argument in arguments:
+            argument.name_hint = "spare"
         core.terminator(block).operands = [*core.yielded(block), *arguments]
     types = [*loop.result_types, *(start.type for start in starts)]
     return _recreate(loop, [*loop.operands, *starts], types, loop.results)

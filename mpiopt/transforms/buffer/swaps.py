@@ -42,6 +42,8 @@ def _carry_spares(loop: Loop, wanted: Collection[SSAValue], prologue: Prologue) 
                 argument.replace_all_uses_with(start)
         elif is_array(slot.result):
             set_type(slot.result, start.type)
+            for argument in slot.arguments:
+                argument.name_hint = argument.name_hint or f"{start.name_hint}_now"
         if position not in fixed:
             settled.append(slot.result in wanted)
     loop = drop_slots(loop, fixed)

@@ -14,6 +14,10 @@ from mpiopt.transforms.loops.code import Code, named, pointer_to
 from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes
 
 
+def stem(array: SSAValue) -> str:
+    return (array.name_hint or "array").removesuffix("_halo")
+
+
 def offset_in(code: Code, kind: ArrayType, distances: Sequence[Index]) -> SSAValue | None:
     """The elements between two that lie so far apart on each axis, by Horner's rule. None stands for 0."""
     offset = None
@@ -27,13 +31,18 @@ def offset_in(code: Code, kind: ArrayType, distances: Sequence[Index]) -> SSAVal
 
 def pointer_at(code: Code, base: SSAValue, kind: ArrayType, at: Point, written: bool) -> SSAValue:
     """The address of the first element whose leading indices are `at`."""
-    axes = looked_up_axes(kind)
-    if axes:
+    if axes := looked_up_axes(kind):
         found = code.value(f"mpiopt_at{axes}", emitc.PointerType(emitc.OpaqueType("void")), base, *at[:axes])
         base = code.converted(found, pointer_to(kind.element, written))
+    return _advanced(code, base, kind, at)
+
+
+def _advanced(code: Code, pointer: SSAValue, kind: ArrayType, at: Point) -> SSAValue:
+    """From where the looked-up indices lead, on to `at`."""
+    axes = looked_up_axes(kind)
     distances = [at[axis] - held.lo if axes <= axis < len(at) else ZERO for axis, held in enumerate(kind.held)]
     offset = offset_in(code, kind, distances)
-    return code.insert(emitc.AddOp(base, offset)).result if offset else base
+    return code.insert(emitc.AddOp(pointer, offset)).result if offset else pointer
 
 
 def stride_along(touch: Touch, name: str) -> Index | None:
@@ -59,18 +68,28 @@ class Addresses:
         fixed = next((a for a, index in enumerate(touch.at) if schedule.level([index]) == schedule.depth), 0)
         return Touch(touch.array, touch.at[:fixed]) if fixed >= max(axes, 1) else None
 
-    def prepare(self, row: Touch) -> None:
-        if row not in self.rows:
-            base = self.values[row.array]
-            pointer = pointer_at(
-                self.code, base, array_type(row.array), row.at, row.array in self.schedule.nest.operands
-            )
-            self.rows[row] = named(pointer, f"{(base.name_hint or 'a').removesuffix('_halo')}_{self._suffix(row.at)}")
+    def slab_of(self, row: Touch) -> Touch | None:
+        """The part of a halo field that a row lies in, if an outer loop can look that up for many rows."""
+        slab = Touch(row.array, row.at[: looked_up_axes(array_type(row.array))])
+        return slab if slab.at and self.schedule.level(slab.at) < self.schedule.level(row.at) else None
 
-    def _suffix(self, at: Point) -> str:
-        """`im1` for the row at i - 1."""
-        shifted = [(index - index.offset, index.offset) for index in at if index.offset]
-        return "_".join(f"{(i.name or '')[:1]}{'p' if by > 0 else 'm'}{abs(by)}" for i, by in shifted) or "row"
+    def prepare(self, row: Touch) -> None:
+        if row in self.rows:
+            return
+        base, kind = self.values[row.array], array_type(row.array)
+        if (slab := self.slab_of(row)) and slab in self.rows:
+            pointer = _advanced(self.code, self.rows[slab], kind, row.at)
+        else:
+            pointer = pointer_at(self.code, base, kind, row.at, row.array in self.schedule.nest.operands)
+        shifts = (
+            f"{((i - i.offset).name or '')[:1]}{'p' if i.offset > 0 else 'm'}{abs(i.offset)}"
+            for i in row.at
+            if i.offset
+        )
+        parts = [stem(base), *shifts]  # `A_im1` is the row of A at i - 1
+        if len(parts) == 1 or len(row.at) < len(kind.shape) - 1:
+            parts.append("row" if len(row.at) >= len(kind.shape) - 1 else "slab")
+        self.rows[row] = named(pointer, "_".join(parts))
 
     def place(self, touch: Touch) -> SSAValue:
         kind, row = array_type(touch.array), self.row_of(touch)

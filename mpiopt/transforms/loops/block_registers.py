@@ -50,7 +50,9 @@ class BlockRegisters(KernelPass):
             return len({(array, notation.substitute(at, shift)) for shift in shifts for array, at in streamed})
 
         def moves_a_stream(span: core.Span) -> bool:
-            return any(span.name in notation.symbols_in(at) for _, at in streamed)
+            moved = [span.name in notation.symbols_in(at) for _, at in streamed]
+            # A stencil that feeds a sum was measured to gain nothing; a vector that every row meets does.
+            return any(moved) and not (all(moved) and any(output.combine for output in nest.spec.outputs))
 
         for rows in range(self.register_rows, 1, -1):
             spans = [

@@ -121,7 +121,8 @@ class NestLoops:
         for touch in (*writes, *reads):
             if row := self.addresses.row_of(touch):
                 earliest = self.schedule.level(self.edges) if self.schedule.runs_along(touch) is not None else 0
-                rows[max(self.schedule.level(row.at), earliest)].append(row)
+                for pointer in filter(None, (self.addresses.slab_of(row), row)):
+                    rows[max(self.schedule.level(pointer.at), earliest)].append(pointer)
         return rows
 
     def _runs(self, level: int) -> None:

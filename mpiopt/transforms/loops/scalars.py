@@ -11,7 +11,7 @@ from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import identity
 from mpiopt.ir.index import Condition, within
 from mpiopt.ir.layout import Range
-from mpiopt.transforms.loops.addresses import Addresses
+from mpiopt.transforms.loops.addresses import Addresses, stem
 from mpiopt.transforms.loops.code import Code, in_memory, named
 from mpiopt.transforms.loops.schedule import Touch
 
@@ -35,7 +35,7 @@ class Scalars:
         op = value.owner
         if value.has_one_use() and not hoisted:
             return None
-        return value.name_hint or (f"{self.values[op.array].name_hint}_at" if isinstance(op, core.ReadOp) else None)
+        return value.name_hint or (f"{stem(self.values[op.array])}_at" if isinstance(op, core.ReadOp) else None)
 
     def op(self, op: Operation) -> Sequence[SSAValue]:
         code = self.code
