@@ -205,7 +205,8 @@ class _Entry:
             case tile.AllocOp():
                 kind = array_type(op.result)
                 local = emitc.ArrayType([max(self.messages.elements(kind).offset, 1)], in_memory(kind.element))
-                return [code.variable(local, op.result.name_hint)]
+                # Zeroed only because gcc cannot see that a rank reads no more of it than was written.
+                return [code.statement(emitc.VariableOp(local, "{0}")).result]
             case core.TableOp():
                 table, pointer = table_global(op, self.functions.name("table"), code)
                 self.globals.append(table)
