@@ -32,8 +32,10 @@ def weighted_sum(names, function="k", size="N", element="f64") -> str:
         for n in range(len(names))
     )
     inputs, values = (", ".join(form.format(n) for n in range(len(names))) for form in ("%x{}", f"%v{{}}: {element}"))
-    return f"""func.func @{quoted(function)}({", ".join(arguments)}, %s0: {element}) -> {array} attributes {{mpiopt.kernel}} {{
-      %sum = linalg.map ins({inputs} : {", ".join([array] * len(names))}) outs(%x0 : {array}) ({values}, %old: {element}) {{
+    return f"""func.func @{quoted(function)}({", ".join(arguments)}, %s0: {element}) -> {array}
+        attributes {{mpiopt.kernel}} {{
+      %sum = linalg.map ins({inputs} : {", ".join([array] * len(names))}) outs(%x0 : {array})
+          ({values}, %old: {element}) {{
         {steps}linalg.yield %s{len(names)} : {element}
       }} loc({quoted(PLACE)}:1:1)
       return %sum : {array}

@@ -17,7 +17,7 @@ from mpiopt.analysis.rehearsal.messages import PausingRule
 from mpiopt.analysis.rehearsal.queries import group_of, member_at
 from mpiopt.analysis.rehearsal.requests import touch
 from mpiopt.analysis.rehearsal.values import Comm, Number, Origin, Value, View, bits_of, digest, is_integer
-from mpiopt.analysis.rehearsal.world import Aborted, Arrival, Pausing, Rank
+from mpiopt.analysis.rehearsal.world import Aborted, Arrival, Pausing, Rank, datatype_of
 from mpiopt.ir.dialects import mpi, mpix, shard
 from mpiopt.ir.integers import INTEGER_RULES, signed
 
@@ -87,7 +87,7 @@ def _move(flow: _Flow, rank: Rank, op: Operation) -> Pausing[Sequence[Value]]:
         rank.comm_of(op.operands[-1]),
         (rank.view_of(getattr(op, n)) for n in (flow.source, flow.target)),
     )
-    terms: Terms = {"element type": str(source.element)}
+    terms: Terms = {"element type": datatype_of(source)}
     if flow.counted:
         terms["count"] = rank.view_of(getattr(op, flow.counted)).count
     if isinstance(op, mpi.WithReduction):
@@ -148,7 +148,7 @@ def _split(rank: Rank, op: mpi.CommSplitOp) -> Pausing[Sequence[Value]]:
 def _shard_collective(rank: Rank, op: shard.CollectiveOp) -> Pausing[Sequence[Value]]:
     source, kind = rank.view_of(op.input), op.result.type
     touch(rank, op, source, writes=False)
-    terms: Terms = {"element type": str(source.element)}
+    terms: Terms = {"element type": datatype_of(source)}
     if (root := member_at(rank, op)) is not None:
         terms["root"] = root
     if "reduction" in op.properties:

@@ -16,16 +16,16 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from mpiopt.analysis.calls import callee_of, reached_from
 from mpiopt.analysis.findings import Doubt
-from mpiopt.analysis.rehearsal import collectives, local_ops, messages, queries
-from mpiopt.analysis.rehearsal.local_ops import accesses, forget, resting_on, run_unknown
-from mpiopt.analysis.rehearsal.requests import release
-from mpiopt.analysis.rehearsal.values import Number, Value, View, derived, is_integer
+from mpiopt.analysis.rehearsal import collectives, local_ops, memory, messages, queries
+from mpiopt.analysis.rehearsal.local_ops import accesses, resting_on, touch_unknown
+from mpiopt.analysis.rehearsal.requests import hand_over, release
+from mpiopt.analysis.rehearsal.values import Number, Value, View, derived, digest, is_integer
 from mpiopt.analysis.rehearsal.world import Aborted, Decision, Pausing, Rank
 from mpiopt.ir.dialects import cf, func, mpi, scf
 from mpiopt.ir.dialects._common import integers
 
-STEPS = 20_000
-"""The most ops that a rank runs."""
+STEPS = 5_000
+"""The most ops that a rehearsal runs for each of its ranks."""
 _DEPTH = 40
 _TRIPS_THAT_COMMUNICATE, _TRIPS_THAT_COMPUTE, _GUESSED_TRIPS = 64, 16, 4
 """A loop with more is cut short."""
@@ -49,6 +49,7 @@ class Summary:
     steers: bool
     """It may compute an integer that later code decides on."""
     carries_handles: bool
+    uses_globals: bool
     read: Sequence[SSAValue]
     written: Sequence[SSAValue]
     """Of the values defined outside it."""
@@ -71,6 +72,7 @@ def _summarize(op: Operation) -> Summary:
         has_messages=any(each.name in messages.RULES for each in reached),
         steers=any(map(is_integer, kept)),
         carries_handles=any(kind.name == "memref" for kind in kept),
+        uses_globals=any(each.name in ("memref.get_global", "func.call") for each in reached),
         read=read,
         written=written,
     )
@@ -104,7 +106,6 @@ def _leaves_loop(branch: Operation) -> set[Block]:
 class Interpreter:
     def __init__(self, rank: Rank, summaries: Summaries) -> None:
         self.rank, self.summaries = rank, summaries
-        self.steps = 0
         self.last: Operation | None = None
         """The terminator by which the last region was left."""
         self._depth = 0
@@ -128,8 +129,8 @@ class Interpreter:
         return arguments
 
     def _step(self) -> None:
-        self.steps += 1
-        if self.steps > STEPS or self._depth > _DEPTH:
+        self.rank.world.steps += 1
+        if self.rank.world.steps > STEPS * len(self.rank.world.ranks) or self._depth > _DEPTH:
             raise Exhausted
 
     def _at_once(self, op: Operation) -> Values | None:
@@ -146,7 +147,17 @@ class Interpreter:
             self.rank.world.stop_matching()
             if op.regions or any(isinstance(kind, mpi.CommType) for kind in op.operand_types):
                 raise Exhausted  # There is no telling which collectives it enters.
-        return run_unknown(self.rank, op, summary.read, summary.written)
+        touch_unknown(self.rank, op, summary.written)
+        return self._forget(op)
+
+    def _forget(self, op: Operation) -> Values:
+        """Make what `op` writes unknown, and give unknown results. Both depend only on what it reads."""
+        rank, summary = self.rank, self.summaries[op]
+        source = digest(rank.world.salt(op), map(rank.number_of, summary.read))
+        for view in [*map(rank.view_of, summary.written), *(rank.globals.values() if summary.uses_globals else ())]:
+            hand_over(rank, [view] if isinstance(view.element, mpi.RequestType) else [])
+            memory.scramble(view, source)
+        return [rank.unknown(result.type, source, result.index) for result in op.results]
 
     def _scope(self, region: Region, arguments: Values) -> Pausing[Values]:
         """A region whose stack allocations end with it."""
@@ -184,9 +195,8 @@ class Interpreter:
 
     def _blur(self, op: Operation, results: Values) -> Values:
         """Forget the numbers that an op gives and writes."""
-        summary = self.summaries[op]
-        unknown = forget(self.rank, op, summary.read, summary.written)
-        if summary.carries_handles:
+        unknown = self._forget(op)
+        if self.summaries[op].carries_handles:
             self.rank.doubt = Doubt.GUESSED
         return [old if isinstance(old, View) else new for old, new in zip(results, unknown, strict=True)]
 
@@ -209,8 +219,8 @@ class Interpreter:
             arm = next((number for number, case in enumerate(integers(op.cases), 1) if case == basis.value), 0)
         with self._within(op, arm, basis):
             results = yield from self.region(op.regions[arm], ())
-        if basis.doubt and not (summary := self.summaries[op]).communicates:
-            forget(self.rank, op, summary.read, summary.written)
+        if basis.doubt and not self.summaries[op].communicates:
+            self._forget(op)
         return [resting_on(result, basis) for result in results]
 
     def _trips(self, *bounds: SSAValue) -> tuple[range, Number]:
@@ -225,7 +235,6 @@ class Interpreter:
         rank, summary, (trips, basis) = self.rank, self.summaries[op], self._trips(op.lb, op.ub, op.step)
         carried: Values = [rank.values[value] for value in op.iter_args]
         if summary.communicates:
-            # Each trip has the doubt of its bounds, and the ones after a cut are guesses.
             taken = _ends_of(trips, _TRIPS_THAT_COMMUNICATE, 4)
         elif summary.steers or summary.carries_handles:
             taken = _ends_of(trips, _TRIPS_THAT_COMPUTE, 2)

@@ -1,4 +1,4 @@
-"""The ops that a rank runs by itself: integer arithmetic, memory, and a stand-in for everything else."""
+"""The ops that a rank runs by itself: integer arithmetic and memory."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from mpiopt.ir.integers import INTEGER_RULES, IntegerRule, compare_integers, sig
 from mpiopt.ir.symbols import lookup
 
 Rule = Callable[[Rank, Any], Sequence[Value] | None]
-"""Gives an op's results, or None to leave the op to `run_unknown`."""
+"""Gives an op's results, or None if they are unknown."""
 
 _WRITTEN = {"memref.store": 1, "memref.copy": 1, "bufferization.materialize_in_destination": 1}
 _SHAPE_QUERIES = ("memref.dim", "memref.rank", "tensor.dim", "tensor.rank")
@@ -42,17 +42,8 @@ def accesses(op: Operation) -> tuple[list[SSAValue], list[SSAValue]]:
     return [operand for operand in op.operands if operand not in written], written
 
 
-def forget(rank: Rank, op: Operation, read: Iterable[SSAValue], written: Iterable[SSAValue]) -> list[Value]:
-    """Make what `op` writes unknown, and give unknown results. Both depend only on what it reads."""
-    source = digest(rank.world.salt(op), map(rank.number_of, read))
-    for buffer in written:
-        if isinstance(view := rank.values[buffer], View):
-            hand_over(rank, [] if view.element.name != "mpi.request" else [view])
-            memory.scramble(view, source)
-    return [rank.unknown(result.type, source, result.index) for result in op.results]
-
-
-def run_unknown(rank: Rank, op: Operation, read: Sequence[SSAValue], written: Sequence[SSAValue]) -> list[Value]:
+def touch_unknown(rank: Rank, op: Operation, written: Sequence[SSAValue]) -> None:
+    """Check the buffers of an op that has no rule."""
     is_understood = op.name in _READERS or op.dialect_name() == "linalg"
     gives_view = any(kind.name.endswith("memref") for kind in op.result_types)
     for operand in op.operands:
@@ -64,7 +55,6 @@ def run_unknown(rank: Rank, op: Operation, read: Sequence[SSAValue], written: Se
         elif isinstance(value, View) and op.name not in _SHAPE_QUERIES:
             writes = is_understood and operand in written
             touch(rank, op, value, writes=writes, doubt=Doubt.NONE if is_understood else Doubt.GUESSED)
-    return forget(rank, op, read, written)
 
 
 # Integers

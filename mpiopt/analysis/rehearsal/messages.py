@@ -26,7 +26,7 @@ def _post(
     """Libraries differ on which negative number is MPI_PROC_NULL and which MPI_ANY_SOURCE."""
     world, is_null = rank.world, peer is not None and peer.value < 0
     is_known = not derived(0, filter(None, (peer, tag))).doubt
-    if peer and peer.value >= len(comm.members) and is_known and not rank.doubt:
+    if peer and peer.value >= len(comm.members) and is_known and world.checks_peers and not rank.doubt:
         raise Aborted
     target = comm.members[peer.value] if peer and is_known and 0 <= peer.value < len(comm.members) else None
     transfer = Transfer(op, rank.number, comm, target, tag.value if tag.value >= 0 else None, buffer, sends)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import BlockArgument
 
 from mpiopt.analysis.calls import reached_from
-from mpiopt.analysis.findings import Doubt, Finding
+from mpiopt.analysis.findings import Doubt, Finding, Kind
 from mpiopt.analysis.rehearsal import memory
 from mpiopt.analysis.rehearsal.hangs import explain_hang
 from mpiopt.analysis.rehearsal.interpreter import Exhausted, Interpreter, Summaries
@@ -26,7 +25,7 @@ from mpiopt.ir.layout import Split, grid_dimensions
 Axis = tuple[Index, Split | None]
 """A GLOBAL extent, and how it is split."""
 
-_RANK_QUERIES = ("mpi.init", "mpi.comm_rank", "shard.process_linear_index", "shard.process_multi_index")
+_RANK_QUERIES = ("mpi.comm_rank", "shard.process_linear_index", "shard.process_multi_index")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +40,15 @@ class Entry:
     """What a kernel's contract says of its arguments."""
 
     @property
+    def is_self_contained(self) -> bool:
+        """Otherwise a message's other end may be in a function that is called before or after it."""
+        starts_mpi = any(isinstance(op, mpi.InitOp) for op in reached_from(self.function))
+        return self.is_kernel or starts_mpi or self.function.sym_name.data == "main"
+
+    @property
     def runs_on_all_ranks(self) -> bool:
         """Otherwise its callers may call it on only some."""
-        return self.is_kernel or any(op.name in _RANK_QUERIES for op in reached_from(self.function))
+        return self.is_self_contained or any(op.name in _RANK_QUERIES for op in reached_from(self.function))
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,7 @@ class Scenario:
     entry: Entry
     ranks: int
     inputs: Inputs
+    checks_peers: bool
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -125,24 +131,23 @@ class Scenario:
 
     def run(self, summaries: Summaries) -> list[Finding] | None:
         """The faults, or None if the program refuses this scenario."""
-        world = World(self.ranks, seed=hash((self.ranks, INPUTS.index(self.inputs))))
+        world = World(self.ranks, seed=hash((self.ranks, INPUTS.index(self.inputs))), checks_peers=self.checks_peers)
         if not self.entry.runs_on_all_ranks:
             world.doubt = Doubt.GUESSED
+        if not self.entry.is_self_contained:
             directions = {op.name[-4:] for op in reached_from(self.entry.function)}
             world.matching = {"send", "recv"} <= directions
-        playing = {rank: self._play(rank, summaries) for rank in world.ranks}
+        playing = [self._play(rank, summaries) for rank in world.ranks]
         try:
-            with suppress(Exhausted):
-                while not all(rank.returned for rank in world.ranks):
-                    before = world.progress
-                    for steps in playing.values():
-                        next(steps, None)
-                    if world.progress == before and _is_stuck(world) and not explain_hang(world):
-                        break
+            while not all(rank.returned for rank in world.ranks):
+                before = world.progress
+                for steps in playing:
+                    next(steps, None)
+                if world.progress == before and any(rank.blocked for rank in world.ranks) and not explain_hang(world):
+                    break
         except Aborted:
             return None
-        return world.findings
-
-
-def _is_stuck(world: World) -> bool:
-    return any(rank.blocked for rank in world.ranks) and all(rank.blocked or rank.returned for rank in world.ranks)
+        except Exhausted:
+            pass  # What it has found so far holds.
+        lone = Doubt.NONE if self.entry.is_self_contained else Doubt.GUESSED
+        return [replace(f, doubt=max(f.doubt, lone)) if f.kind == Kind.LONE_MESSAGE else f for f in world.findings]

@@ -6,7 +6,7 @@ either rests on no chosen argument or shows with every choice. Any other is a wa
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
@@ -39,13 +39,24 @@ def _rank_counts(entry: Entry) -> tuple[Sequence[int], Sequence[int]]:
     return [spread * count for count in _FIRST_COUNTS], [spread * count for count in _FURTHER_COUNTS]
 
 
-def _rehearse(entry: Entry, counts: Sequence[int], summaries: Summaries) -> Iterator[tuple[Scenario, list[Finding]]]:
+def _rehearse(entry: Entry, counts: Sequence[int], summaries: Summaries, *, checks_peers: bool) -> Results:
+    results: Results = {}
     for ranks in (count for count in counts if 0 < count <= MOST_RANKS):
         for inputs in INPUTS:
-            scenario, is_tiny = Scenario(entry, ranks, inputs), inputs.extra_elements is None
+            scenario, is_tiny = Scenario(entry, ranks, inputs, checks_peers), inputs.extra_elements is None
             if (entry.is_kernel or not is_tiny) and (findings := scenario.run(summaries)) is not None:
                 # Hand-written halos seldom allow for empty tiles, but a rank that skips a collective then is a trap.
-                yield scenario, [finding for finding in findings if not is_tiny or finding.kind == Kind.COLLECTIVE]
+                results[scenario] = [finding for finding in findings if not is_tiny or finding.kind == Kind.COLLECTIVE]
+    return results
+
+
+def _results(entry: Entry, summaries: Summaries, *, checks_peers: bool) -> Results:
+    first, further = _rank_counts(entry)
+    results = _rehearse(entry, first, summaries, checks_peers=checks_peers)
+    for ranks in further:
+        if _is_proven(results):
+            results |= _rehearse(entry, [ranks], summaries, checks_peers=checks_peers)
+    return results
 
 
 def _is_proven(results: Results) -> bool:
@@ -65,11 +76,8 @@ def _is_proven(results: Results) -> bool:
 
 def faults_of(entry: Entry, summaries: Summaries) -> list[Finding]:
     """One error, or else the warnings."""
-    first, further = _rank_counts(entry)
-    results = dict(_rehearse(entry, first, summaries))
-    for ranks in further:
-        if _is_proven(results):
-            results |= dict(_rehearse(entry, [ranks], summaries))
+    # Where some peer is out of range on every number of ranks, the other faults can still be found.
+    results = _results(entry, summaries, checks_peers=True) or _results(entry, summaries, checks_peers=False)
     found = [
         replace(finding, notes=(*finding.notes, note(f"it happens with {scenario}")))
         for scenario, findings in results.items()

@@ -72,11 +72,14 @@ def coordinates(rank: int, sizes: Sequence[int]) -> list[int]:
 
 
 class World:
-    def __init__(self, size: int, seed: int) -> None:
+    def __init__(self, size: int, seed: int, *, checks_peers: bool) -> None:
         self.seed, self.comm = seed, Comm(tuple(range(size)))
+        self.checks_peers = checks_peers
+        """Whether naming a rank that does not exist ends the rehearsal."""
         self.ranks = [Rank(self, number) for number in range(size)]
         self.findings: list[Finding] = []
-        self.progress = 0
+        self.steps = self.progress = 0
+        """How many ops the ranks have run, and how many of those another rank could notice."""
         self.matching = True
         """Whether it is still known which receive a send meets. Once it is not, messages end at once."""
         self.doubt = Doubt.NONE
@@ -143,10 +146,14 @@ class World:
         return [waiting[member] for member in arrival.comm.members]
 
 
+def datatype_of(buffer: View) -> str:
+    return str(buffer.element).replace("index", "i64")
+
+
 def _compare_ends(send: Transfer, receive: Transfer) -> Finding | None:
     sent, room = send.buffer.count, receive.buffer.count
     notes = (note(f"rank {send.rank} sends the message to rank {receive.rank} here", send.op),)
-    if send.buffer.element != receive.buffer.element and sent.value:
+    if datatype_of(send.buffer) != datatype_of(receive.buffer) and sent.value:
         message = f"'{receive.op.name}' expects {receive.buffer.element}, but the message holds {send.buffer.element}"
         return Finding(receive.op, message, notes, "give both ends one element type")
     message = f"'{receive.op.name}' has room for {room.value} elements, but the message holds {sent.value}"

@@ -234,6 +234,62 @@ func.func @k(%x: memref<?xf64> {mpiopt.shape = ["N"]}, %w: memref<?xf64> {mpiopt
 
 // -----
 
+// Correct: a halo exchange with ghost rows, overlapped with the interior, until the ranks agree to stop.
+func.func @k(%u: memref<?x?xf64> {mpiopt.shape = ["M", "N"]}, %M: index, %N: index, %tolerance: f64)
+    attributes {mpiopt.local} {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %f0 = arith.constant 0.0 : f64
+  %after = arith.addi %rank, %one : i32
+  %next = arith.remsi %after, %size : i32
+  %last = arith.subi %size, %one : i32
+  %before = arith.addi %rank, %last : i32
+  %previous = arith.remsi %before, %size : i32
+  %sum = memref.alloca() : memref<f64>
+  %rows = arith.addi %M, %c2 : index
+  %end = arith.addi %M, %c1 : index
+  %padded = memref.alloc(%rows, %N) : memref<?x?xf64>
+  %ghost = memref.subview %padded[0, 0] [1, %N] [1, 1] : memref<?x?xf64> to memref<?xf64, strided<[1]>>
+  %edge = memref.subview %padded[%M, 0] [1, %N] [1, 1] : memref<?x?xf64> to memref<?xf64, strided<[1], offset: ?>>
+  scf.while : () -> () {
+    %in = mpi.irecv(%ghost, %zero, %previous, %world) : memref<?xf64, strided<[1]>>, i32, i32 -> !mpi.request
+    %out = mpi.isend(%edge, %zero, %next, %world) : memref<?xf64, strided<[1], offset: ?>>, i32, i32 -> !mpi.request
+    %change = scf.for %i = %c2 to %end step %c1 iter_args(%outer = %f0) -> (f64) {
+      %above = arith.subi %i, %c1 : index
+      %row = scf.for %j = %c0 to %N step %c1 iter_args(%inner = %outer) -> (f64) {
+        %north = memref.load %padded[%above, %j] : memref<?x?xf64>
+        %old = memref.load %u[%above, %j] : memref<?x?xf64>
+        memref.store %north, %u[%above, %j] : memref<?x?xf64>
+        %larger = arith.cmpf ogt, %old, %inner : f64
+        %most = scf.if %larger -> (f64) {
+          scf.yield %old : f64
+        } else {
+          scf.yield %inner : f64
+        }
+        scf.yield %most : f64
+      }
+      scf.yield %row : f64
+    }
+    mpix.waitall(%in, %out)
+    memref.store %change, %sum[] : memref<f64>
+    mpi.allreduce(%sum, %sum, MPI_SUM, %world) : memref<f64>, memref<f64>
+    %residual = memref.load %sum[] : memref<f64>
+    %goes_on = arith.cmpf ogt, %residual, %tolerance : f64
+    scf.condition(%goes_on)
+  } do {
+    scf.yield
+  }
+  return
+}
+
+// -----
+
 // The loop is over the rows, which differ between the ranks of a column but not of a row.
 shard.grid @g(shape = ?x?)
 func.func @k(%A: memref<?x?xf64>) attributes {mpiopt.local} {

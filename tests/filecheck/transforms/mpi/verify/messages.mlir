@@ -575,6 +575,184 @@ func.func @main() {
 
 // -----
 
+// Some peer does not exist, however many ranks there are. That does not hide the lost request.
+func.func @main() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %after = arith.addi %rank, %one : i32
+  %last = arith.subi %size, %one : i32
+  %before = arith.addi %rank, %last : i32
+  %previous = arith.remsi %before, %size : i32
+  %a = memref.alloc() : memref<8xf64>
+  %b = memref.alloc() : memref<8xf64>
+  %in = mpi.irecv(%b, %zero, %previous, %world) : memref<8xf64>, i32, i32 -> !mpi.request
+  // expected-error @below {{is never waited for}}
+  %out = mpi.isend(%a, %zero, %after, %world) : memref<8xf64>, i32, i32 -> !mpi.request
+  mpi.wait(%in) : !mpi.request
+  return
+}
+
+// -----
+
+// Corrected.
+func.func @main() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %after = arith.addi %rank, %one : i32
+  %last = arith.subi %size, %one : i32
+  %before = arith.addi %rank, %last : i32
+  %previous = arith.remsi %before, %size : i32
+  %a = memref.alloc() : memref<8xf64>
+  %b = memref.alloc() : memref<8xf64>
+  %in = mpi.irecv(%b, %zero, %previous, %world) : memref<8xf64>, i32, i32 -> !mpi.request
+  %out = mpi.isend(%a, %zero, %after, %world) : memref<8xf64>, i32, i32 -> !mpi.request
+  mpi.wait(%in) : !mpi.request
+  mpi.wait(%out) : !mpi.request
+  return
+}
+
+// -----
+
+// Correct: the other end of a library function's message is in another.
+func.func @give() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %after = arith.addi %rank, %one : i32
+  %next = arith.remsi %after, %size : i32
+  %a = memref.alloc() : memref<8xf64>
+  %out = mpi.isend(%a, %zero, %next, %world) : memref<8xf64>, i32, i32 -> !mpi.request
+  mpi.wait(%out) : !mpi.request
+  return
+}
+func.func @take() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %last = arith.subi %size, %one : i32
+  %before = arith.addi %rank, %last : i32
+  %previous = arith.remsi %before, %size : i32
+  %b = memref.alloc() : memref<8xf64>
+  mpi.recv(%b, %zero, %previous, %world) : memref<8xf64>, i32, i32
+  return
+}
+
+// -----
+
+// Correct: the root takes a hundred messages from each of the others, in any order.
+func.func @main() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %is_root = arith.cmpi eq, %rank, %zero : i32
+  %last = arith.subi %size, %one : i32
+  %a = memref.alloc() : memref<8xf64>
+  %b = memref.alloc() : memref<8xf64>
+  %hundred = arith.constant 100 : i32
+  scf.if %is_root {
+    %all = arith.muli %last, %hundred : i32
+    scf.for %i = %zero to %all step %one : i32 {
+      mpix.recv_any(%b, %zero, %world) : memref<8xf64>, i32, !mpi.comm
+    }
+  } else {
+    scf.for %i = %zero to %hundred step %one : i32 {
+      mpi.send(%a, %zero, %zero, %world) : memref<8xf64>, i32, i32
+    }
+  }
+  return
+}
+
+// -----
+
+// Correct: a binomial tree, by recursion.
+func.func private @gather(%stride: i32) {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %two = arith.constant 2 : i32
+  %a = memref.alloc() : memref<8xf64>
+  %b = memref.alloc() : memref<8xf64>
+  %goes_on = arith.cmpi slt, %stride, %size : i32
+  scf.if %goes_on {
+    %bit = arith.andi %rank, %stride : i32
+    %partner = arith.xori %rank, %stride : i32
+    %sends = arith.cmpi ne, %bit, %zero : i32
+    scf.if %sends {
+      mpi.send(%a, %zero, %partner, %world) : memref<8xf64>, i32, i32
+    } else {
+      %exists = arith.cmpi slt, %partner, %size : i32
+      scf.if %exists {
+        mpi.recv(%b, %zero, %partner, %world) : memref<8xf64>, i32, i32
+      }
+      %double = arith.muli %stride, %two : i32
+      func.call @gather(%double) : (i32) -> ()
+    }
+  }
+  return
+}
+func.func @main() {
+  %world = mpi.comm_world : !mpi.comm
+  %one = arith.constant 1 : i32
+  func.call @gather(%one) : (i32) -> ()
+  mpi.barrier(%world)
+  return
+}
+
+// -----
+
+// Correct: the root reads a count that nobody else knows, and broadcasts it.
+func.func private @read_count() -> index
+func.func @main() {
+  %world = mpi.comm_world : !mpi.comm
+  %rank = mpi.comm_rank(%world) : i32
+  %size = mpi.comm_size(%world) : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %is_root = arith.cmpi eq, %rank, %zero : i32
+  %after = arith.addi %rank, %one : i32
+  %next = arith.remsi %after, %size : i32
+  %last = arith.subi %size, %one : i32
+  %before = arith.addi %rank, %last : i32
+  %previous = arith.remsi %before, %size : i32
+  %b = memref.alloc() : memref<8xf64>
+  %cell = memref.alloca() : memref<index>
+  scf.if %is_root {
+    %read = func.call @read_count() : () -> index
+    memref.store %read, %cell[] : memref<index>
+  }
+  mpix.bcast(%cell, %zero, %world) : memref<index>, i32, !mpi.comm
+  %n = memref.load %cell[] : memref<index>
+  cf.br ^test(%c0 : index)
+  ^test(%i: index):
+  %more = arith.cmpi slt, %i, %n : index
+  cf.cond_br %more, ^step, ^end
+  ^step:
+  %data = memref.alloc(%n) : memref<?xf64>
+  mpix.sendrecv(%data, %next, %b, %previous, %zero, %world) : memref<?xf64>, i32, memref<8xf64>, i32, i32, !mpi.comm
+  mpi.allreduce(%data, %data, MPI_SUM, %world) : memref<?xf64>, memref<?xf64>
+  %following = arith.addi %i, %c1 : index
+  cf.br ^test(%following : index)
+  ^end:
+  return
+}
+
+// -----
+
 // Correct: the caller gives each rank its role.
 func.func @relay(%speaks: i1) {
   %world = mpi.comm_world : !mpi.comm
