@@ -110,6 +110,6 @@ def emit_gemm(op: tile.GemmOp, code: Code, values: dict[SSAValue, SSAValue]) -> 
             *(pointer(left), rows.strides[1], terms.strides[1]),
             *(pointer(right), terms.strides[2], columns.strides[2]),
             *(pointer(target), rows.strides[0]),
-            "false" if spec.overwrites else "true",
+            code.holds(spec.unless) if spec.unless else "false" if spec.overwrites else "true",
             values[scratch],
         )
