@@ -1,19 +1,32 @@
 """What the benchmarks' command lines share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import click
 
 from benchmarks.contest import Contest, Rules, hold, summary
+from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.pass_manager import InternalError
 from mpiopt.runner.errors import RunError
 
 
 def rule_options(seconds: float) -> Callable[[Callable], Callable]:
     """An option for each field of `Rules`."""
     options = [
-        click.option("-n", "ranks", default=2, show_default=True, help="How many cores, and so ranks."),
-        click.option("--rounds", default=9, show_default=True, help="The most timed calls of each contender."),
-        click.option("--seconds", default=seconds, show_default=True, help="Start no round of a case after so long."),
+        click.option(
+            "-n", "ranks", type=click.IntRange(1), default=2, show_default=True, help="How many cores, and so ranks."
+        ),
+        click.option(
+            "--rounds",
+            type=click.IntRange(1),
+            default=9,
+            show_default=True,
+            help="The most timed calls of each contender.",
+        ),
+        click.option(
+            "--seconds", default=float(seconds), show_default=True, help="Start no round of a case after so long."
+        ),
         click.option("--wrap", default="", metavar="CMD", help="Time under this command, such as 'flock FILE'."),
         click.option("--wrap-setup", default="", metavar="CMD", help="Compile and check under this one."),
     ]
@@ -26,14 +39,32 @@ def rule_options(seconds: float) -> Callable[[Callable], Callable]:
     return add
 
 
-def decide(contests: Iterable[Contest], rules: Rules) -> list[Contest]:
-    """Hold the contests, and print their results as they come."""
-    decided = []
+@contextmanager
+def refusing() -> Iterator[None]:
+    """A missing tool or a bad option gets a message, and no traceback."""
     try:
-        for contest in hold(contests, rules):
-            click.echo(contest)
-            decided.append(contest)
+        yield
     except RunError as error:
-        raise click.ClickException("\n".join(filter(None, [str(error), error.hint]))) from None
-    click.echo("\n".join(summary(decided)))
-    return decided
+        raise click.ClickException(str(error)) from None
+
+
+def decide(names: Iterable[str], make: Callable[[str], Contest], rules: Rules) -> tuple[list[Contest], bool]:
+    """Hold a contest for each name, and print the results as they come. Also says whether any failed."""
+    decided, unbuilt = [], []
+
+    def contests() -> Iterator[Contest]:
+        for name in names:
+            try:
+                yield make(name)
+            except (RunError, CompileError, InternalError) as error:
+                click.echo(f"{name}: FAILED\n  {error}")
+                unbuilt.append(name)
+
+    for contest in hold(contests(), rules):
+        click.echo(contest)
+        decided.append(contest)
+    for line in summary(decided):
+        click.echo(line)
+    if failed := [*unbuilt, *(contest.name for contest in decided if contest.faults)]:
+        click.echo(f"FAILED, and left out: {', '.join(failed)}")
+    return decided, bool(failed)

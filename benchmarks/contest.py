@@ -27,7 +27,7 @@ GENERATED = "mpiopt"
 TOLERANCES = {"f64": 1e-9, "f32": 1e-3, "bf16": 2**-6}
 _PERIOD = 262_139  # of the inputs: a prime, so that no two rows are alike
 _HOPELESS = 1.5  # a rival's mode that is so many times slower than another is not timed again
-_BATCH_BYTES = 3 << 29
+_BATCH_BYTES = 500 << 20  # of arguments, which all the contenders together hold about ten times over
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,8 @@ class Contest:
     entrants: list[Entrant]
     """The generated kernel first."""
     faults: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """Why a rival runs in only some of its modes."""
 
     @property
     def array_bytes(self) -> int:
@@ -97,14 +99,15 @@ class Contest:
         if self.faults:
             return "\n  ".join([f"{self.name}: FAILED", *self.faults])
         ours, *theirs = self.best().values()
-        rivals = (f"{e!s:>20} {1e3 * e.median:7.1f} ms {self.ratio(e):5.2f}x" for e in theirs)
-        return f"{self.name:21} {1e3 * ours.median:7.1f} ms" + "".join(rivals)
+        rivals = (f"{e!s:>23} {1e3 * e.median:7.1f} ms {self.ratio(e):5.2f}x" for e in theirs)
+        return "\n  ".join([f"{self.name:21} {1e3 * ours.median:7.1f} ms" + "".join(rivals), *self.skipped])
 
     def to_json(self) -> dict[str, object]:
         best = {} if self.faults else self.best()
         return {
             "scalars": self.problem.scalars,
             "faults": self.faults,
+            "skipped": self.skipped,
             "best": {r: {"mode": e.mode, "seconds": e.median, "ratio": self.ratio(e)} for r, e in best.items()},
             "seconds": {str(entrant): entrant.seconds for entrant in self.entrants},
         }
@@ -120,17 +123,29 @@ class Contest:
         return arena[entrant.server].ask(action, f"{self.name} {entrant}", *arguments)
 
     def prepare(self, arena: Arena) -> None:
-        """Compile, place the inputs, and warm up."""
+        """Compile, and place the inputs."""
         problem, inputs = self.problem, {}
         for array in problem.program.manifest.arrays:
             if array.name in problem.sources:
                 shape = array.global_shape(problem.scalars)
                 run = read_whole(problem.sources[array.name], array, (min(math.prod(shape), _PERIOD),))
                 inputs[array.name] = Input(shape, array.dtype.encode(run))
-        for entrant in self.entrants:
-            with self._blaming(entrant):
+        for entrant in list(self.entrants):
+            try:
                 self._ask(arena, entrant, "prepare", Job(problem.scalars, inputs, entrant.recipe))
-                self._ask(arena, entrant, "run")
+            except RunError as error:
+                if sum(other.rival == entrant.rival for other in self.entrants) == 1:
+                    self.faults.append(f"{entrant}: {error}")
+                else:
+                    self.entrants.remove(entrant)
+                    self.skipped.append(f"{entrant} cannot build it: {str(error).strip().splitlines()[-1]}")
+
+    def warm_up(self, arena: Arena) -> None:
+        """Twice, since the heap of a rival that allocates has not always stopped growing after one call."""
+        for entrant in self.entrants if not self.faults else ():
+            with self._blaming(entrant):
+                for _ in range(2):
+                    self._ask(arena, entrant, "run")
 
     def time(self, arena: Arena, rules: Rules) -> None:
         running = self.entrants
@@ -184,6 +199,8 @@ def hold(contests: Iterable[Contest], rules: Rules) -> Iterator[Contest]:
                     batch.append(contest)
                     if not rules.wrap or sum(each.array_bytes for each in batch) >= _BATCH_BYTES:
                         break
+                for contest in batch:
+                    contest.warm_up(arena)
             if not batch:
                 return
             with inside(rules.wrap):
@@ -210,6 +227,4 @@ def summary(contests: Sequence[Contest]) -> Iterator[str]:
     for rival, by_name in ratios(contests).items():
         mean, worst = statistics.geometric_mean(by_name.values()), min(by_name, key=by_name.__getitem__)
         least = f"least {by_name[worst]:.2f}x ({worst})"
-        yield f"{rival} / {GENERATED} over {len(by_name)} kernels: geometric mean {mean:.2f}x, {least}"
-    if failed := [contest.name for contest in contests if contest.faults]:
-        yield f"FAILED, and left out: {', '.join(failed)}"
+        yield f"{rival} / {GENERATED}, geometric mean of {len(by_name)}: {mean:.2f}x, {least}"

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 from gallery import GALLERY
 
-from benchmarks.command import decide, rule_options
+from benchmarks.command import decide, refusing, rule_options
 from benchmarks.contest import GENERATED, Contest, Rules, c_entrant, jax_entrants
 from mpiopt.ir.parser import parse_module
 from mpiopt.runner.problem import pose
@@ -37,6 +37,7 @@ def gallery_contest(name: str, ranks: int, pipeline: KernelPipeline, sizes: Mapp
 @click.option("--alone", is_flag=True, help="Time only the generated kernels, with nothing to check them against.")
 @click.option("--json", "record", type=click.Path(dir_okay=False, path_type=Path), help="Write every time here.")
 @rule_options(seconds=1.5)
+@refusing()
 def main(names, size, tune, disable, alone, record, **options) -> None:
     rules, pipeline = Rules(**options), KernelPipeline(tuning=tune, disable=disable)
 
@@ -46,10 +47,10 @@ def main(names, size, tune, disable, alone, record, **options) -> None:
             del made.entrants[1:]
         return made
 
-    decided = decide(map(contest, names or GALLERY), rules)
+    decided, failed = decide(names or GALLERY, contest, rules)
     if record:
         record.write_text(json.dumps({contest.name: contest.to_json() for contest in decided}, indent=1) + "\n")
-    raise SystemExit(any(contest.faults for contest in decided))
+    raise SystemExit(failed)
 
 
 if __name__ == "__main__":

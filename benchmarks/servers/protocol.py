@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import math
 import os
@@ -11,12 +12,14 @@ import traceback
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Client
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 SAMPLE_SIZE = 1 << 20
 """How many elements of an output are compared, at least."""
+_KEPT_BYTES = 2 << 30  # of the heap, for the next case
 _NAP_SECONDS, _MOST_NAPS = 0.004, 250
 
 
@@ -95,14 +98,22 @@ def _settle() -> None:
             return
 
 
+def _forget(contenders: dict[str, Contender]) -> None:
+    contenders.clear()
+    gc.collect()
+    resident = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    if resident > _KEPT_BYTES:
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def serve(prepare: Callable[[Job], Contender]) -> None:
     """Answer each request with a value and an error, until the socket that the command line names is closed."""
     contenders: dict[str, Contender] = {}
     actions: dict[str, Callable[..., object]] = {
         "prepare": lambda key, job: contenders.update({key: prepare(job)}),
-        "run": lambda key: contenders[key].run(),
+        "run": lambda key, *arguments: contenders[key].run(*arguments),
         "samples": lambda key: contenders[key].samples(),
-        "forget": lambda: (contenders.clear(), gc.collect()),
+        "forget": lambda: _forget(contenders),
     }
     with Client(sys.argv[1]) as connection:
         while True:
