@@ -112,6 +112,9 @@ class Code(Builder):
             return value
         if {value.type, kind} == {INDEX, i64}:
             return self.arith("index_cast", value, to=kind)
+        if isinstance(value.type, emitc.ArrayType):  # an array converts only to a pointer to its own elements
+            decayed = self.insert(emitc.CastOp(value, emitc.PointerType(value.type.element_type))).result
+            return self.converted(decayed, kind)
         return self.insert(emitc.CastOp(value, kind)).result
 
     # Calls

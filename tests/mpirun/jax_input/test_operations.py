@@ -127,6 +127,11 @@ def edge_cases(a, x):
     )
 
 
+@program(Spec("8, 6", "f32", P("x")), values=[{}], constraints=())
+def static_library_calls(x):
+    return jnp.searchsorted(jnp.sort(x[:, 0]), x[0]), jnp.nonzero(x > 0, size=5)
+
+
 @program(Spec("", "u32"), values=[{"seed": 42}], constraints=())
 def random_numbers(seed):
     key = jax.random.key(seed)
