@@ -1,5 +1,7 @@
 """What the examples send and hold: close to the least that their layouts allow, and as `--explain` says."""
 
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from math import prod
 
@@ -7,6 +9,9 @@ import pytest
 from support.explained import Rank, assert_explained, explained
 from support.kernels import EXAMPLES, Uniform, assert_right, cases, run
 
+STEP_BY_STEP = {"disable": ("tile-time",)}
+UP_TO_SIX = range(1, 7)
+CONVERGING = {"N": 17, "LIMIT": 50, "tolerance": 1e-6, "A": Uniform(0, 1)}
 SMALL_PIECES = ("block_bytes=256", "halo_depth=3")
 ALL_PAIRS = """shard.grid @grid(shape = ?)
 !matrix = tensor<?x?xf64>
@@ -52,12 +57,18 @@ LEAST = {
 
 @pytest.fixture(scope="module")
 def outcomes():
+    @cache
+    def program(name, **options):
+        return explained(EXAMPLES / f"{name}.mlir", name, cflags=["-O0"], **options)
+
     def example(name, sizes, grids, label="", **options):
-        return cases(explained(EXAMPLES / f"{name}.mlir", label or name, cflags=["-O0"], **options), [sizes], grids)
+        return cases(replace(program(name, **options), name=label or name), [sizes], grids)
 
     return run(
-        *(example(name, sizes, [grid], disable=("tile-time",)) for name, (sizes, grid, _) in LEAST.items()),
-        example("nine_point", {"M": 23, "N": 17, "STEPS": 7}, [(2, 2), (3, 1)], "tiled in time", tuning=SMALL_PIECES),
+        *(example(name, sizes, [grid], **STEP_BY_STEP) for name, (sizes, grid, _) in LEAST.items()),
+        example("nine_point", {"M": 23, "N": 17, "STEPS": 7}, UP_TO_SIX, "tiled in time", tuning=SMALL_PIECES),
+        example("covariance", {"M": 23, "D": 5}, UP_TO_SIX, "up to six ranks", **STEP_BY_STEP),
+        example("power_iteration", CONVERGING, UP_TO_SIX, "up to six ranks", **STEP_BY_STEP),
         example("softmax_f32", {"M": 37, "N": 21}, [1, 4], "in row blocks", tuning=SMALL_PIECES),
         example("covariance", {"M": 23, "D": 7}, [3, 4], "blocking", opt_level=0),
         example("power_iteration", {"N": 3, "LIMIT": 2, "tolerance": 0.0}, [4], "blocking", opt_level=0),
@@ -78,7 +89,7 @@ def test_the_bytes_are_within_a_tenth_of_the_least(outcomes, name):
     assert 0.9 * least <= sum(traffic.received for traffic in outcome.traffic) <= 1.1 * least
 
 
-@pytest.mark.parametrize("name", [*LEAST, "tiled in time", "in row blocks", "blocking", "ring"])
+@pytest.mark.parametrize("name", [*LEAST, "tiled in time", "in row blocks", "blocking", "ring", "up to six ranks"])
 def test_explain_gives_what_was_sent(outcomes, name):
     for outcome in outcomes_of(outcomes, name):
         assert_explained(outcome, trips=int(outcome.outputs.get("steps", 0)))

@@ -118,5 +118,7 @@ def assert_explained(outcome: Outcome, **decided: int) -> None:
         context = (str(outcome.case), rank.rank, calls, traffic)
         assert received == traffic.received, context
         for call in traffic.calls.keys() - MOVING_NOTHING:
-            assert call in calls, context
-            assert call in POINT_TO_POINT or traffic.calls[call] <= calls[call], context
+            if call in POINT_TO_POINT:  # a persistent plan sends plainly until it has seen an address twice
+                assert call in calls or "MPI_Send_init" in calls, context
+            else:
+                assert traffic.calls[call] <= calls[call], context

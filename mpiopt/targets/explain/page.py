@@ -114,7 +114,11 @@ def _memory(kernel: Explained) -> Iterator[str]:
         return
     titles = [_tag("th", escape(phase.title), "<br>", _line_number(phase.source)) for phase in facts.phases]
     rows = [
-        _tag("tr", _tag("th", block.place, "<br>", _text("code", block.bytes)), *_lives(block, len(facts.phases)))
+        _tag(
+            "tr",
+            _tag("th", block.place, "<br>", _text("code", wording.plain(block.bytes))),
+            *_lives(block, len(facts.phases)),
+        )
         for block in facts.memory
     ]
     loops = [loop for block in facts.memory for loop in block.loops]

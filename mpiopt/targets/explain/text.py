@@ -28,7 +28,7 @@ def _kernel(kernel: Explained) -> str:
         )
     ]
     memory = [
-        (block.place, f"{block.bytes} bytes", ", then ".join(tenant.array for tenant in block.tenants))
+        (block.place, f"{wording.plain(block.bytes)} bytes", ", then ".join(tenant.array for tenant in block.tenants))
         for block in facts.memory
     ]
     sections += [

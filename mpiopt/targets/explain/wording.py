@@ -35,8 +35,8 @@ _COMBINERS = {
     "mul": "product",
     "max": "maximum",
     "min": "minimum",
-    "and": "and",
-    "ori": "or",
+    "and": "bitwise and",
+    "ori": "bitwise or",
     "xor": "xor",
 }
 
@@ -47,9 +47,9 @@ def where(source: SourceLine | None) -> str:
 
 def cause(each: Communication) -> str:
     template = _CAUSES.get(each.cause, each.cause + " of {arrays}")
-    return template.format(
-        arrays=" and ".join(map("'{}'".format, dict.fromkeys(each.arrays))), combine=_COMBINERS.get(each.combine[:3])
-    )
+    names = [f"'{name}'" for name in dict.fromkeys(each.arrays)]
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    return template.format(arrays=listed, combine=_COMBINERS.get(each.combine[:3]))
 
 
 def call(each: Communication, kernel: Explained) -> str:
@@ -59,21 +59,34 @@ def call(each: Communication, kernel: Explained) -> str:
 
 
 def amount(each: Communication) -> str:
-    return f"{'' if each.exact else 'at most '}{each.bytes} bytes"
+    return f"{'' if each.exact else 'at most '}{plain(each.bytes)} bytes"
 
 
 def frequency(each: Communication, kernel: Explained) -> str:
     if each.times is not None and not _varies(each, kernel):
-        return "once" if each.times == 1 else f"{each.times.map_atoms(_unclamped)} times"
+        return "once" if each.times == 1 else f"{plain(each.times)} times"
     return ", ".join(
         f"for {loop.variable} from {loop.start} below {loop.stop}" + f" by {loop.step}" * (loop.step != 1)
         for loop in each.loops
     )
 
 
-def _unclamped(atom: Atom) -> Index:
-    """Readers know that a loop does not run a negative number of times."""
-    return atom.arguments[0] if atom.function == "max" and atom.arguments[1:] == (ZERO,) else Index({(atom,): 1})
+def plain(formula: Index) -> str:
+    """Without its factors' `max(..., 0)`: readers know that a count is not negative."""
+
+    def unclamped(atom: Atom) -> Index:
+        return atom.arguments[0] if atom.function == "max" and atom.arguments[1:] == (ZERO,) else Index({(atom,): 1})
+
+    if len(formula.terms) != 1:
+        return str(formula.map_atoms(unclamped))
+    ((atoms, coefficient),) = formula.terms.items()
+    factors = [Index.of(coefficient)] * (coefficient != 1 or not atoms) + list(map(unclamped, atoms))
+    bare = len(factors) == 1
+    return " * ".join(str(f) if bare or f.constant is not None or _is_tight(f) else f"({f})" for f in factors)
+
+
+def _is_tight(factor: Index) -> bool:
+    return factor.atom is not None and factor.atom.function not in ("//", "%")
 
 
 def _varies(each: Communication, kernel: Explained) -> bool:
