@@ -50,6 +50,7 @@ _CONFIGURATION = {
     # Only mpiopt_charge takes time, so that a figure depends neither on this machine nor on its load.
     "smpi/simulate-computation": "no",
     "smpi/host-speed": "1Gf",
+    "smpi/cpu-threshold": "0",  # or charges under a microsecond are dropped
     "smpi/test": "0",
     "smpi/wtime": "0",
     "smpi/send-is-detached-thresh": "0",  # every send is synchronous, which hides no deadlock

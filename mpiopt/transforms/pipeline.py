@@ -23,6 +23,7 @@ OPTIONAL = (
     "buffer-sends",
     "overlap-communication",
     "overlap-reductions",
+    "persist-requests",
     "select-gemms",
     "stream-memory",
     "block-registers",
@@ -31,7 +32,7 @@ OPTIONAL = (
 )
 """What `-O0` leaves out, and `--disable` can."""
 
-OPT_IN = ("persist-requests", "partition-sends")
+OPT_IN = ("partition-sends",)
 """What only `--enable` brings in."""
 
 TUNABLE = {

@@ -10,7 +10,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.exceptions import VerifyException
 
 from mpiopt.ir.dialects import core
-from mpiopt.ir.index import Condition, Index
+from mpiopt.ir.index import ONE, Condition, Index
 from mpiopt.ir.layout import Need, Range, Split
 from mpiopt.ir.notation import Record
 from mpiopt.ir.record_ops import Nothing, RecordOp
@@ -257,6 +257,10 @@ class Ring(Record):
     """Of a block, for each of its indices along the split."""
     sums: bool = False
     """What goes round is not the ranks' tiles, but partial sums on their way to their owners."""
+    fixed_bytes: Index | None = None
+    """Of what every step of a matrix product goes through again. Beside much of that, thin blocks are joined."""
+    outer: Index = ONE
+    """The product of a block's axes before the split one."""
 
 
 class RingOp(RecordOp[Ring]):

@@ -79,7 +79,7 @@ class Messages:
             return code.value("mpiopt_whole", _SPLIT, self.length(extent))
         if (split, extent) in self.splits:
             return code.load(self.splits[split, extent])
-        dimensions = [len(split.grid), *map(str, split.grid)]
+        dimensions: list[Argument] = [len(split.grid), *map(str, split.grid)]
         if split.width:
             return code.value("mpiopt_cyclic", _SPLIT, self.context, self.length(extent), split.width, *dimensions)
         if split == split.root and extent == split.parent:
@@ -225,8 +225,12 @@ class Messages:
     # Rings
 
     def ring(self, op: tile.RingOp) -> SSAValue:
-        arguments = self.context, self.slot(3), self.split(op.spec.split, op.spec.extent), op.spec.slice_bytes
-        return self.code.value("mpiopt_ring_begin", helper_type("mpiopt_ring"), *arguments, pure=False)
+        code, spec = self.code, op.spec
+        arguments = self.context, self.slot(4), self.split(spec.split, spec.extent), spec.slice_bytes
+        ring = code.value("mpiopt_ring_begin", helper_type("mpiopt_ring"), *arguments, pure=False)
+        if spec.fixed_bytes is not None:
+            code.call("mpiopt_ring_join_if_thin", ring, str(spec.sums).lower(), spec.outer, spec.fixed_bytes)
+        return ring
 
     def turn(self, op: tile.TurnOp) -> list[SSAValue]:
         ring = self.values[op.operands[0]]

@@ -28,4 +28,4 @@ class PartitionSends(KernelPass):
         for plan in repeated_plans(kernel):
             # A partitioned request is bound to one address, and a window's may change from trip to trip.
             if all(array_type(field).geometry.fetched == "halo" for field in plan.fields):
-                plan.spec = replace(plan.spec, partitioned=True)
+                plan.spec = replace(plan.spec, partitioned=True, persistent=False)

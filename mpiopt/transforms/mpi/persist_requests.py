@@ -21,13 +21,14 @@ from mpiopt.transforms.kernel_pass import KernelPass, statements
 
 @dataclass(frozen=True)
 class PersistRequests(KernelPass):
-    """Use persistent requests for the exchanges that repeat in a loop."""
+    """Use persistent requests for the point-to-point exchanges that repeat in a loop."""
 
     name = "persist-requests"
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for plan in repeated_plans(kernel):
-            plan.spec = replace(plan.spec, persistent=True)
+            if plan.spec.cause not in ("allgather", "all-to-all"):
+                plan.spec = replace(plan.spec, persistent=True)
 
 
 def repeated_plans(kernel: core.KernelOp) -> Iterator[tile.PlanOp]:

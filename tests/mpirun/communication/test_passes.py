@@ -28,7 +28,7 @@ VARIANTS = {
     "halos apart": ("TWO_HALOS", {"disable": ("merge-halos", "poll-requests")}),
     "sums apart": ("HIDDEN_SUMS", {"disable": ("merge-reductions", "overlap-reductions")}),
     "in pieces": ("LAYERS", {"cflags": (*FLAGS, "-DMPIOPT_MAX_COUNT=40")}),
-    "persistent": ("HALO_LOOP", {"enable": ("persist-requests",), "disable": ("tile-time",)}),
+    "persistent": ("HALO_LOOP", {"disable": ("tile-time",)}),
     "partitioned": ("HALO_LOOP", {"enable": ("partition-sends",), "disable": ("tile-time",)}),
 }
 
@@ -40,11 +40,15 @@ def program_of(variant):
 
 
 def cases_of(variant, ranks=None):
-    """Uneven tiles, then tiles of one element or none, then a sum of more terms than a strip has, and of none."""
+    """Uneven tiles, then tiles of one element or none, then sums of no terms and of more than a strip has.
+
+    Then each other size is the largest, which decides whether a ring joins its blocks.
+    """
     program = program_of(variant)
     names = [argument.name for argument in program.manifest.by_value]
     sizes = [{name: SIZES[name] for name in names}, dict.fromkeys(names, 2)]
-    sizes += [sizes[0] | {name: terms} for name in {"D", "K"} & set(names) for terms in (0, 600)]
+    sizes += [sizes[0] | {name: terms} for name in sorted({"D", "K"} & set(names)) for terms in (0, 600)]
+    sizes += [sizes[0] | {name: 90} for name in sorted({"M", "N", "H"} & set(names))]
     return cases(program, sizes, ranks or (GRIDS_1D if len(program.manifest.grid) == 1 else GRIDS_2D))
 
 

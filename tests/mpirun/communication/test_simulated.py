@@ -94,6 +94,13 @@ def test_a_ring_holds_two_blocks_and_not_the_whole_operand():
     assert "M" not in outcome.case.problem.program.manifest.workspace_bytes
 
 
+def test_a_ring_joins_thin_blocks_beside_a_larger_operand():
+    values, whole = {"M": 64, "K": 256, "N": 16 * 65}, 64 * 256 * 8
+    outcome = simulated(program_of(programs.GATHER_ROWS), values, 16)
+    assert_right([outcome])
+    assert outcome.modelled.allocated_bytes > whole
+
+
 def test_a_neighbour_exchange_allocates_the_same_for_any_number_of_ranks():
     program = program_of(JACOBI, "tile-time")
     small, large = (simulated(program, {"N": 8 * side, "STEPS": 1}, side * side) for side in (4, 16))
