@@ -208,7 +208,8 @@ def _needed_and_owned(use: AxisUse, split: Split | None, machine: Machine) -> tu
         return needed, needed / machine.ranks(split.grid)
     margins = overhang(reach, split)
     outside = sum(max(machine.value(margin), 0) for margin in margins) if margins else needed / 4
-    return needed, max(needed - outside, 0)
+    rounded_out = reach.divisor != 1  # a flattening gets whole rows, also where it needs only part of one
+    return needed + rounded_out, max(needed - outside, 0)
 
 
 def partial_layout(
