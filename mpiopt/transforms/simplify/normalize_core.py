@@ -1,7 +1,7 @@
 """Leaves the later stages fewer forms to know.
 
 - A `while` tests its arguments and forwards them unchanged. One that computes before it tests is rotated.
-- A loop does not carry what it never changes, nor what nothing uses.
+- A loop does not carry what it never changes, nor what feeds nothing but itself.
 - A reversed scan is a forward scan between two reversals.
 - An `argsort` is a sorting network: a loop of maps.
 """
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from mpiopt.analysis.control import Loop, forwards_its_arguments, slots_of
+from mpiopt.analysis.accesses import statement_of
+from mpiopt.analysis.control import Loop, Operand, Slot, forwards_its_arguments, slots_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core, math, scf
@@ -19,7 +20,7 @@ from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols, bound_by
 from mpiopt.ir.index import ZERO, Index, below
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.control_flow import drop_slots
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, replace_op, rewrite_records
+from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, inner_blocks, replace_op, rewrite_records
 from mpiopt.transforms.simplify.bodies import Copier
 
 
@@ -48,14 +49,26 @@ def _drop_idle_slots(loop: Operation) -> None:
     idle = []
     for position, slot in enumerate(slots_of(loop)):
         start, following = (sender.value for sender in slot.senders)
-        forwarded = {core.terminator(loop.regions[0].block)} if isinstance(loop, scf.WhileOp) else set()
-        if following in (start, slot.arguments[-1]):
+        if following in (start, slot.arguments[-1]) or _feeds_only_itself(slot, loop, position):
             for receiver in slot.receivers:
                 receiver.replace_all_uses_with(start)
             idle.append(position)
-        elif all(use.operation in forwarded and use.index == position + 1 for r in slot.receivers for use in r.uses):
-            idle.append(position)
     drop_slots(loop, idle)
+
+
+def _feeds_only_itself(slot: Slot, loop: Operation, position: int) -> bool:
+    own = {slot.senders[1]}
+    if isinstance(loop, scf.WhileOp):
+        own.add(Operand(core.terminator(loop.before_region.block), position + 1))
+    pending, seen = list(slot.arguments), set[Operation]()
+    while pending and not slot.result.uses:
+        uses = (use for use in pending.pop().uses if Operand(use.operation, use.index) not in own)
+        for user in {statement_of(use.operation) for use in uses} - seen:
+            if not user.results or inner_blocks(user):
+                return False
+            seen.add(user)
+            pending += user.results
+    return not slot.result.uses
 
 
 def _rotate(loop: scf.WhileOp, builder: Builder) -> scf.WhileOp:
