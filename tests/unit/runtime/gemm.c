@@ -94,7 +94,7 @@ int main(void) {
       check(TYPES[t], 1 + n % 13, n, 1 + n % 19, (layout)(n % LAYOUTS), (layout)(n / LAYOUTS % LAYOUTS), n % 3);
   }
   check(TYPES[0], 2, 270, 1061, BY_ROWS, BY_COLUMNS, false);
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && MPIOPT_VECTOR_BYTES == 64 /* too slow in the other builds */
   check(TYPES[2], MPIOPT_A_BLOCK_ROWS + 1, 257, 256, BY_COLUMNS, BY_ROWS, false); /* fills all of the scratch */
 #endif
   for (int order = 0; order < LAYOUTS; order++) {

@@ -39,6 +39,10 @@ def test_matches_scalar_code(program: str, build: str, tmp_path: Path) -> None:
     build_and_run(program, BUILDS[build], tmp_path)
 
 
+def test_gemm_is_clean_on_this_cpus_own_instructions(tmp_path: Path) -> None:
+    build_and_run("gemm", [*BUILDS["16-sanitized"], "-march=native"], tmp_path)
+
+
 def test_gemm_describes_its_strides_to_blas(tmp_path: Path) -> None:
     build_and_run("gemm", ["gcc", "-DMPIOPT_BLAS", f"-I{HERE / 'mock_blas'}"], tmp_path)
 
