@@ -31,11 +31,11 @@ class Flight:
 
 
 State = dict[SSAValue, Flight | None]
-"""None for a handle that is idle. One that is missing may be either."""
+"""The handles that are not known to be idle, with None for one that may be or not."""
 
 
 def _join(a: State, b: State) -> State:
-    return {handle: flight for handle, flight in a.items() if handle in b and bool(flight) == bool(b[handle])}
+    return {handle: a[handle] if a.get(handle) and b.get(handle) else None for handle in a | b}
 
 
 class _Walk:
@@ -59,9 +59,15 @@ class _Walk:
                 yield from self._touches(op) if any(self.state.values()) else ()
                 yield from self._transition(op)
 
+    def _forget(self, value: SSAValue) -> None:
+        if isinstance(value.type, _HANDLES):
+            self.state[value] = None
+
     def _forget_carried(self, op: Operation) -> None:
+        for result in op.results:
+            self._forget(result)
         for sender in (sender for slot in slots_of(op) for sender in slot.senders):
-            self.state.pop(self.resolve(sender.value), None)
+            self._forget(self.resolve(sender.value))
 
     def _branch(self, op: scf.IfOp) -> Iterator[Finding]:
         before, outcomes = self.state, []
@@ -81,7 +87,8 @@ class _Walk:
             self.same_as |= {a: self.resolve(slot.senders[side].value) for slot in slots for a in slot.arguments}
             for slot in slots:
                 if isinstance(slot.result.type, _HANDLES):
-                    self.state.pop(self.same_as.pop(slot.arguments[0]), None)
+                    self._forget(self.same_as.pop(slot.arguments[0]))
+                    self._forget(slot.arguments[0])
             for block in blocks_of(op):
                 yield from self.block(block)
             if self.state == before and not any(before.values()):
@@ -90,15 +97,13 @@ class _Walk:
         self._forget_carried(op)
 
     def _transition(self, op: Operation) -> Iterator[Finding]:
-        if isinstance(op, tile.PlanOp | tile.RingOp):
-            self.state[op.results[0]] = None
-        elif isinstance(op, tile.ConnectOp):
+        if isinstance(op, tile.ConnectOp):
             self.connected[op.operands[0]] = list(map(self.resolve, op.operands[1:]))
         elif isinstance(op, tile.WaitOp | tile.FinishOp):
             handle = self.resolve(op.operands[0])
-            if handle in self.state and not self.state[handle]:
+            if handle not in self.state:
                 yield Finding(op, f"'{op.name}' waits for what was already waited for, or never started")
-            self.state[handle] = None
+            self.state.pop(handle, None)
         elif started := self._started_by(op):
             handle, flight = started
             if earlier := self.state.get(handle):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from math import prod
@@ -60,7 +61,7 @@ class SampleRank:
         except (KeyError, ZeroDivisionError):
             return []
 
-    def _corners(self, nest: tile.NestOp) -> list[dict[str, int]]:
+    def _corners(self, nest: tile.NestOp) -> list[Mapping[str, int]]:
         """The symbols at the first and at the last point of the nest, if it has any."""
         lows, highs = (
             self._numbers(ends, self._values) for ends in ([r.lo for r in nest.box], [r.hi for r in nest.box])
@@ -68,7 +69,8 @@ class SampleRank:
         if not lows or not highs or any(map(int.__ge__, lows, highs)) or nest.spec.steps:
             return []
         names = [span.name for span in nest.domain]
-        return [self._values | dict(zip(names, point, strict=True)) for point in (lows, [hi - 1 for hi in highs])]
+        points = lows, [hi - 1 for hi in highs]
+        return [ChainMap(dict(zip(names, point, strict=True)), self._values) for point in points]
 
     def leaves(self, nest: tile.NestOp, read: Read, box: Sequence[Range]) -> bool:
         """Whether the read goes outside the box."""
