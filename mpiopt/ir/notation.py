@@ -13,13 +13,14 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import TypeVar, cast, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, cast, dataclass_transform, get_args, get_origin, get_type_hints
 
 from mpiopt.ir.index import FUNCTIONS, Condition, Index, IndexLike, at_least, below, select
 
 T = TypeVar("T")
 
 _RECORDS: dict[str, type[Record]] = {}
+_FIELDS: dict[type, tuple[dataclasses.Field[object], ...]] = {}
 _OPERATORS: dict[type, Callable[[Index, Index], Index]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,7 +39,7 @@ class Record:
     """Subclasses are frozen dataclasses of ints, bools, strings, indices, conditions, records, None and tuples."""
 
     def __init_subclass__(cls) -> None:
-        dataclasses.dataclass(frozen=True, repr=False)(cls)
+        _FIELDS[cls] = dataclasses.fields(cast(Any, dataclasses.dataclass(frozen=True, repr=False)(cls)))
         _RECORDS[cls.__name__] = cls
 
     def __repr__(self) -> str:
@@ -46,17 +47,12 @@ class Record:
 
 
 @cache
-def _fields(kind: type) -> tuple[dataclasses.Field[object], ...]:
-    return dataclasses.fields(kind)
-
-
-@cache
-def _field_types(kind: type) -> dict[str, object]:
-    return get_type_hints(kind)
+def _field_types(name: str) -> dict[str, object]:
+    return get_type_hints(_RECORDS[name])
 
 
 def replace(record: T, **changes: object) -> T:
-    return type(record)(**{f.name: getattr(record, f.name) for f in _fields(type(record))} | changes)
+    return type(record)(**{f.name: getattr(record, f.name) for f in _FIELDS[type(record)]} | changes)
 
 
 def show(value: object) -> str:
@@ -68,7 +64,7 @@ def show(value: object) -> str:
 def show_fields(record: Record) -> str:
     """Required fields by position, and the others by name where they differ from their default."""
     shown = []
-    for field in _fields(type(record)):
+    for field in _FIELDS[type(record)]:
         value = getattr(record, field.name)
         if field.default is dataclasses.MISSING:
             shown.append(show(value))
@@ -109,9 +105,9 @@ def _read(node: ast.expr, kind: object) -> object:
         case ast.UnaryOp(ast.USub(), ast.Constant(int(value))) if kind is int:
             return -value
         case ast.Call(ast.Name(name), positional, named) if name in _RECORDS and _RECORDS[name] is kind:
-            types = _field_types(_RECORDS[name])
+            types = _field_types(name)
             given = dict(zip(types, positional, strict=False)) | {str(k.arg): k.value for k in named}
-            required = {f.name for f in _fields(_RECORDS[name]) if f.default is dataclasses.MISSING}
+            required = {f.name for f in _FIELDS[_RECORDS[name]] if f.default is dataclasses.MISSING}
             if len(given) != len(positional) + len(named) or not required <= given.keys() <= types.keys():
                 raise NotationError(f"{name} takes the fields {', '.join(types)}")
             return _RECORDS[name](**{field: _read(value, types[field]) for field, value in given.items()})
@@ -154,7 +150,7 @@ def map_indices(value: T, rewrite: Callable[[Index], Index]) -> T:
         case tuple():
             return cast(T, tuple(map_indices(item, rewrite) for item in value))
         case Record():
-            return type(value)(*(map_indices(getattr(value, f.name), rewrite) for f in _fields(type(value))))
+            return type(value)(*(map_indices(getattr(value, f.name), rewrite) for f in _FIELDS[type(value)]))
     return value
 
 
@@ -172,7 +168,7 @@ def indices_in(value: object) -> Iterator[Index]:
             for item in value:
                 yield from indices_in(item)
         case Record():
-            for field in _fields(type(value)):
+            for field in _FIELDS[type(value)]:
                 yield from indices_in(getattr(value, field.name))
 
 

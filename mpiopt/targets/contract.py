@@ -89,8 +89,8 @@ def make_contract(
     for name in arguments.keys() & RESERVED:
         raise CompileError(f"the name '{name}' is reserved for the kernel's own arguments", where, hint="rename it")
     ordered = sorted(arguments.values(), key=lambda argument: (argument.kind != "array", argument.name.encode()))
-    names = (tuple(parameter.name for parameter in side) for side in (interface.inputs, interface.outputs))
-    return Contract(stem, interface.source or interface.name, interface.grid, tuple(ordered), *names)
+    read, written = (tuple(parameter.name for parameter in side) for side in (interface.inputs, interface.outputs))
+    return Contract(stem, interface.source or interface.name, interface.grid, tuple(ordered), read, written)
 
 
 def _argument(parameter: core.Parameter, kind: Attribute, where: Operation) -> Argument:

@@ -57,16 +57,19 @@ def blocks(block: Block) -> Iterator[Block]:
     yield block
 
 
+def detached(op: Operation) -> Operation:
+    assert op.parent is not None
+    return op.parent.detach_op(op)
+
+
 def erase(op: Operation) -> None:
-    op.detach()
-    op.erase()
+    detached(op).erase()
 
 
 def move_before(ops: Iterable[Operation], anchor: Operation) -> None:
     assert anchor.parent is not None
     for op in ops:
-        op.detach()
-        anchor.parent.insert_op_before(op, anchor)
+        anchor.parent.insert_op_before(detached(op), anchor)
 
 
 def replace_op(op: Operation, values: list[SSAValue] | tuple[SSAValue, ...]) -> None:

@@ -86,10 +86,10 @@ class _Slot:
 
 def _reserve(slot: _Slot, prologue: Prologue) -> None:
     reserve = tile.ReserveOp(tile.Reservation(slot.size, slot.workspace), types=[tile.BytesType()])
-    if len(slot.allocs) > 1:
-        reserve.result.name_hint = "shared"
     # As far out as its size is known: the workspace is handed out once in a call, and every buffer must see it.
     block = prologue.block_of(slot.size.symbols)
+    if len(slot.allocs) > 1 or slot.allocs[0].parent is not block:
+        reserve.result.name_hint = "shared" if len(slot.allocs) > 1 else f"{slot.allocs[0].result.name_hint}_bytes"
     holders = {sibling_in(block, alloc) for alloc in slot.allocs}
     block.insert_op_before(reserve, next(op for op in block.ops if op in holders))
     for alloc in slot.allocs:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 
@@ -16,6 +16,8 @@ from mpiopt.ir.index import Atom, Condition, Index, IndexLike, maximum
 from mpiopt.ir.xdsl_private import set_exact_name
 
 INDEX = IndexType()
+LONG_EXPRESSION = 40
+"""In characters."""
 Argument = SSAValue | Index | int | str
 """Of a helper: a value, an index expression, or a C constant's name."""
 
@@ -47,6 +49,7 @@ class Code(Builder):
         self.facts = facts
         self.bound: dict[str, SSAValue] = {}
         self._comment = ""
+        self._long: dict[Hashable, SSAValue] = {}
 
     def comment(self, text: str) -> None:
         """For the next statement."""
@@ -69,6 +72,15 @@ class Code(Builder):
         return result or self.constant(0, INDEX)
 
     def _atom(self, atom: Atom) -> SSAValue:
+        """A long expression is worked out once, where no symbol of it has a new value."""
+        if len(atom.text) < LONG_EXPRESSION or not atom.function:
+            return self._evaluate(atom)
+        key = (atom, self.block, *(self.bound[name] for name in sorted(atom.symbols)))
+        if key not in self._long:
+            self._long[key] = self._evaluate(atom)
+        return self._long[key]
+
+    def _evaluate(self, atom: Atom) -> SSAValue:
         match atom.function, atom.arguments:
             case "", _:
                 return self.bound[atom.text]

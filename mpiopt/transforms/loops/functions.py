@@ -29,7 +29,11 @@ Sweep = tile.NestOp | tile.GemmOp
 
 
 def source_line(op: Operation) -> str:
-    position = position_of(op)
+    """The input's own name is left out, so that the C does not depend on it. A file that it cites is named."""
+    position, module = position_of(op), op.get_toplevel_object()
+    home = position_of(module) if isinstance(module, Operation) else None
+    if position and home and position.file == home.file:
+        return f"line {position.line}"
     return f"{PurePath(position.file).name}:{position.line}" if position else ""
 
 

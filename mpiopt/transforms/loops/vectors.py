@@ -16,7 +16,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, emitc, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import identity
-from mpiopt.ir.index import Condition, Index, minimum, product, select
+from mpiopt.ir.index import Condition, Index, at_least, minimum, product, select
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.loops.code import INDEX, Argument, named
 from mpiopt.transforms.loops.scalars import Scalars
@@ -25,6 +25,8 @@ from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, HALVES, VECTORS, Ve
 
 STREAMED_BYTES = 24 << 20
 """A rank's output of this size does not stay in the cache anyway."""
+STREAMED_ROW_BYTES = 2048
+"""A row's ragged ends share cache lines with streamed vectors, which is slow enough to ruin shorter rows."""
 
 
 class Vectors:
@@ -266,9 +268,9 @@ class Vectors:
                 self._store(touch, value, verb)
                 code.insert(scf.YieldOp())
             blocks.append(block)
-        code.branch([is_large(touch.array)], *blocks)
-
-
-def is_large(buffer: SSAValue) -> Condition:
-    kind = array_type(buffer)
-    return Condition(product(held.length for held in kind.held) - STREAMED_BYTES // cost.element_bytes(kind.element))
+        kind = array_type(touch.array)
+        size = cost.element_bytes(kind.element)
+        large = at_least(product(held.length for held in kind.held), STREAMED_BYTES // size)
+        code.branch(
+            [large, at_least(self.span.part.length if self.span.part else 0, STREAMED_ROW_BYTES // size)], *blocks
+        )

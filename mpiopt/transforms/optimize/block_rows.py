@@ -24,7 +24,7 @@ from mpiopt.analysis.accesses import reads_of, sibling_in
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, bound_by
-from mpiopt.ir.index import ONE, Index, clamp, maximum, minimum, product, total
+from mpiopt.ir.index import ONE, Index, maximum, minimum, product, total
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import replace
 from mpiopt.ir.record_ops import Nothing
@@ -35,9 +35,11 @@ from mpiopt.transforms.prologue import Prologue
 
 LONGEST_CHAIN = 64
 """In statements looked at."""
+FEWEST_PRODUCT_ROWS = 192
+"""A product repacks its other operand for each block, which takes so many rows to pay for."""
 PACKED_BYTES_A_ROW = 8192
-"""A product repacks its other operand for each block, so the block gets a row for every so many bytes of that."""
-FEWEST_PRODUCT_ROWS, MOST_PRODUCT_ROWS = 96, 1024
+"""An operand that is too large to stay cached takes more: a row for every so many of its bytes."""
+LARGEST_PRODUCT_BLOCK = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class _Chain:
     def _join(self, op: core.ComputeOp, index: Index) -> bool:
         if replace(self.span, index=index) not in op.domain or suits_a_ring(op, index):
             return False
-        axes, totals = {}, []
+        axes, totals = dict[SSAValue, int](), []
         for result, output in zip(op.results, op.spec.outputs, strict=True):
             rows = [axis for axis, at in enumerate(output.at) if index.symbols & at.symbols]
             if not rows and output.combine:
@@ -169,10 +171,12 @@ class _Chain:
                 in_row[touch.array] = size
             elif cost.is_contraction(touch.op):
                 packed.append(size)
-        rows = maximum(Index.of(block_bytes) // maximum(total(in_row.values()), 1), 1)
+        row = maximum(total(in_row.values()), 1)
+        rows = maximum(Index.of(block_bytes) // row, 1)
         if packed:
-            floor = min(FEWEST_PRODUCT_ROWS, max(block_bytes // PACKED_BYTES_A_ROW, 1))
-            rows = maximum(rows, clamp(maximum(*packed) // PACKED_BYTES_A_ROW, floor, MOST_PRODUCT_ROWS))
+            fewest = min(FEWEST_PRODUCT_ROWS, max(block_bytes // 2048, 1))  # a small `block_bytes` scales it down
+            more = minimum(maximum(*packed) // PACKED_BYTES_A_ROW, Index.of(LARGEST_PRODUCT_BLOCK) // row)
+            rows = maximum(rows, fewest, more)
         count = prologue.owned(self.span.split, self.span.extent).length
         return prologue.facts().simplify(minimum(rows, maximum(count, 1)))
 
@@ -229,5 +233,6 @@ def _computed_in_place(array: SSAValue, builder: Builder, chain: _Chain) -> SSAV
         builder.yield_([builder.read(array, point)])
     copy = builder.insert(core.ComputeOp(core.MapReduce(domain, (core.Output(point),)), types=[kind], blocks=[body]))
     copy.result.name_hint = array.name_hint
+    copy.location = array.owner.location if isinstance(array.owner, Operation) else copy.location
     chain.indices[copy], chain.axes[copy.result] = point[chain.axes[array]], chain.axes[array]
     return copy.result

@@ -21,7 +21,7 @@ from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by, identity
 from mpiopt.ir.index import Index, within
 from mpiopt.ir.notation import replace
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase
+from mpiopt.transforms.kernel_pass import KernelPass, blocks, detached, erase
 from mpiopt.transforms.optimize.fuse_producers import LARGEST_BODY
 from mpiopt.transforms.simplify.bodies import Copier, output_of, prune
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
@@ -135,9 +135,7 @@ def clear_between(first: Operation, between: list[Operation], second: Operation)
     if any(operand in tainted for inner in second.walk() for operand in inner.operands):
         return False
     assert second.parent is not None
-    for op in reversed(dependents):
-        op.detach()
-        second.parent.insert_op_after(op, second)
+    second.parent.insert_ops_after([detached(op) for op in dependents], second)
     return True
 
 

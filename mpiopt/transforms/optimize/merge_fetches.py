@@ -15,7 +15,7 @@ from mpiopt.analysis.control import Loop, is_defined_in
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, inner_blocks, replace_op, statements
+from mpiopt.transforms.kernel_pass import KernelPass, blocks, inner_blocks, move_before, replace_op, statements
 from mpiopt.transforms.partition.needs import united
 from mpiopt.transforms.prologue import symbols_of
 
@@ -34,12 +34,10 @@ class MergeFetches(KernelPass):
 
 
 def _hoist(block: Block, loop: Operation) -> None:
-    assert loop.parent is not None
     varying = {str(symbol) for inner in inner_blocks(loop) for op in statements(inner) for symbol in bound_by(op)}
     for op in list(block.ops):
         if isinstance(op, core.FetchOp) and not is_defined_in(op.operands[0], loop) and not symbols_of(op) & varying:
-            op.detach()
-            loop.parent.insert_op_before(op, loop)
+            move_before([op], loop)
 
 
 def _merge(block: Block) -> None:

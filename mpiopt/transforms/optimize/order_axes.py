@@ -47,7 +47,7 @@ def _wanted_last(array: OpResult) -> list[int]:
     """For each map that reads the array, the axis that follows the map's own last one."""
     if not all(isinstance(use.operation, core.ReadOp) for use in array.uses):
         return []
-    axes = []
+    axes: list[int] = []
     for user in users_of(array):
         if isinstance(user, core.ComputeOp) and not cost.is_contraction(user) and user.spec.outputs[0].at:
             last = user.domain[-1].index if user.spec.outputs[0].combine else user.spec.outputs[0].at[-1]

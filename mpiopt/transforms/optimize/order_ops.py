@@ -112,8 +112,8 @@ class _Stretch:
                 continue
             order[op] = None
             served.update(self.inputs[op])
-            for value in op.results:
-                for user in self.users[value]:
+            for result in op.results:
+                for user in self.users[result]:
                     missing[user] -= 1
                     offer(user)
             for value in self.inputs[op]:

@@ -171,7 +171,7 @@ class _Tiler:
 
         start, stop = (self._symbol(value, name) for value, name in ((loop.lb, "start"), (loop.ub, "stop")))
         with self._for("trip", start, stop, self.depth * self.step, loop.iter_args) as (first, outer):
-            current = dict(zip(old.args[1:], outer.arguments, strict=True))
+            current = dict[SSAValue, SSAValue](zip(old.args[1:], outer.arguments, strict=True))
             for how in (how for how in ("always", "never") if how in plans):
                 self._connect(plans[how], [current.get(b, b) for b in groups[how]], exchange=how == "always")
             trips = self._define("trips", minimum(self.depth, ceil_div(stop - first, self.step)))

@@ -11,6 +11,8 @@ Index expressions name symbols. A symbol is a size of the kernel, an index of th
 
 from __future__ import annotations
 
+from typing import ClassVar
+
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoMemoryEffect
@@ -256,7 +258,7 @@ class MapReduce(Iteration):
 class DomainOp(RecordOp[R]):
     """An op that runs its body at every point of a box of indices."""
 
-    RESULTS = None
+    RESULTS: ClassVar[int | None] = None
     REGIONS = 1
 
     @property
