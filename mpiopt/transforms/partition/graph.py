@@ -204,7 +204,6 @@ def _needed_and_owned(use: AxisUse, split: Split | None, machine: Machine) -> tu
         needed = max(steps, abs(machine.value(reach.above - reach.below)) + 1) / machine.length(reach.divisor)
     if use.distance is Distance.HERE or split is None:
         return needed, needed
-    needed += reach.divisor != 1  # the rows at the two ends come whole, though only half of each is needed
     if use.distance is Distance.ELSEWHERE:
         return needed, needed / machine.ranks(split.grid)
     margins = overhang(reach, split)
