@@ -22,7 +22,7 @@ from mpiopt.runner.batch import excerpt
 from mpiopt.runner.errors import RunError
 from mpiopt.runner.toolchain import find_toolchain
 
-_PATIENCE_SECONDS = 300
+PATIENCE_SECONDS = 120
 # Preset, these can halve a rival's rate.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "XLA_FLAGS")
 # A kernel's outputs and workspace are mapped before it is timed. With these, a rival that allocates in each call also
@@ -72,6 +72,10 @@ def inside(wrapper: str) -> Iterator[None]:
         yield
 
 
+class Lost(RunError):
+    """A server has crashed, or has not answered in time."""
+
+
 class Session:
     """A running server."""
 
@@ -99,7 +103,7 @@ class Session:
 
     def _connect(self) -> None:
         self._listener.settimeout(0.1)
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while len(self._connections) < self._count:
             try:
                 self._connections.append(self._stack.enter_context(Connection(self._listener.accept()[0].detach())))
@@ -107,17 +111,19 @@ class Session:
                 if self._process.poll() is not None or time.monotonic() > deadline:
                     raise
 
-    def ask(self, *request: object) -> list:
+    def ask(self, *request: object, patience: float = PATIENCE_SECONDS) -> list:
         """Each process's answer."""
         try:
             self._connect()
             for connection in self._connections:
                 connection.send(request)
-            if not all(connection.poll(_PATIENCE_SECONDS) for connection in self._connections):
+            if not all(connection.poll(patience) for connection in self._connections):
                 raise TimeoutError
             answers, errors = zip(*(connection.recv() for connection in self._connections), strict=True)
+        except TimeoutError:
+            raise Lost(f"{excerpt(self._log)}\nno answer in {patience:.0f} s".strip()) from None
         except (EOFError, OSError):
-            raise RunError(f"its server crashed or hung\n{excerpt(self._log)}".strip()) from None
+            raise Lost(f"its server crashed\n{excerpt(self._log)}".strip()) from None
         if any(errors):
             raise RunError(next(filter(None, errors)))
         return list(answers)
@@ -135,14 +141,33 @@ class Arena:
         for name in _UNSET:
             os.environ.pop(name, None)
         self._sessions: dict[Server, Session] = {}
+        self._jobs: dict[tuple[Server, str], object] = {}
 
     def __getitem__(self, server: Server) -> Session:
         if server not in self._sessions:
             self._sessions[server] = Session(server)
         return self._sessions[server]
 
+    def ask(
+        self, server: Server, action: str, key: str, *arguments: object, patience: float = PATIENCE_SECONDS
+    ) -> list:
+        """A server that is lost is ended at once, so that it disturbs nobody. A new one gets its other jobs."""
+        try:
+            if server not in self._sessions:
+                for other, job in ((k, job) for (s, k), job in self._jobs.items() if s == server):
+                    self[server].ask("prepare", other, job)
+            answers = self[server].ask(action, key, *arguments, patience=patience)
+        except Lost:
+            self._sessions.pop(server).close()
+            self._jobs.pop((server, key), None)
+            raise
+        if action == "prepare":
+            self._jobs[server, key] = arguments[0]
+        return answers
+
     def clear(self) -> None:
         """Free what the servers hold. One that has crashed will be started anew."""
+        self._jobs.clear()
         for server, session in list(self._sessions.items()):
             try:
                 session.ask("forget")

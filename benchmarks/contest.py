@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from benchmarks.arena import Arena, Server, inside
+from benchmarks.arena import PATIENCE_SECONDS, Arena, Server, inside
 from benchmarks.servers import c_kernel
 from benchmarks.servers.protocol import Input, Job
 from mpiopt.runner.build import build_kernel
@@ -27,6 +27,7 @@ GENERATED = "mpiopt"
 TOLERANCES = {"f64": 1e-9, "f32": 1e-3, "bf16": 2**-6}
 _PERIOD = 262_139  # of the inputs: a prime, so that no two rows are alike
 _HOPELESS = 1.5  # a rival's mode that is so many times slower than another is not timed again
+_LEAST_PATIENCE_SECONDS, _LOST_CAUSE = 10, 5  # for a first call, in multiples of that of the rival's first mode
 _BATCH_BYTES = 500 << 20  # of arguments, which all the contenders together hold about ten times over
 
 
@@ -119,33 +120,35 @@ class Contest:
         except RunError as error:
             self.faults.append(f"{entrant}: {error}")
 
-    def _ask(self, arena: Arena, entrant: Entrant, action: str, *arguments: object) -> list:
-        return arena[entrant.server].ask(action, f"{self.name} {entrant}", *arguments)
+    def _ask(self, arena: Arena, entrant: Entrant, action: str, *arguments: object, **options: float) -> list:
+        return arena.ask(entrant.server, action, f"{self.name} {entrant}", *arguments, **options)
 
     def prepare(self, arena: Arena) -> None:
-        """Compile, and place the inputs."""
+        """Compile, place the inputs, and make a first call."""
         problem, inputs = self.problem, {}
         for array in problem.program.manifest.arrays:
             if array.name in problem.sources:
                 shape = array.global_shape(problem.scalars)
                 run = read_whole(problem.sources[array.name], array, (min(math.prod(shape), _PERIOD),))
                 inputs[array.name] = Input(shape, array.dtype.encode(run))
+        patience: dict[str, float] = {}
         for entrant in list(self.entrants):
             try:
                 self._ask(arena, entrant, "prepare", Job(problem.scalars, inputs, entrant.recipe))
+                first = max(self._ask(arena, entrant, "run", patience=patience.get(entrant.rival, PATIENCE_SECONDS)))
+                patience.setdefault(entrant.rival, _LEAST_PATIENCE_SECONDS + _LOST_CAUSE * first)
             except RunError as error:
                 if sum(other.rival == entrant.rival for other in self.entrants) == 1:
                     self.faults.append(f"{entrant}: {error}")
                 else:
                     self.entrants.remove(entrant)
-                    self.skipped.append(f"{entrant} cannot build it: {str(error).strip().splitlines()[-1]}")
+                    self.skipped.append(f"{entrant} is left out: {str(error).strip().splitlines()[-1]}")
 
     def warm_up(self, arena: Arena) -> None:
-        """Twice, since the heap of a rival that allocates has not always stopped growing after one call."""
+        """A second call, once the whole batch is in place: the heap of a rival that allocates may have to grow."""
         for entrant in self.entrants if not self.faults else ():
             with self._blaming(entrant):
-                for _ in range(2):
-                    self._ask(arena, entrant, "run")
+                self._ask(arena, entrant, "run")
 
     def time(self, arena: Arena, rules: Rules) -> None:
         running = self.entrants
