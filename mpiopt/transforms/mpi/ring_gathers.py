@@ -19,7 +19,7 @@ from xdsl.ir import Operation
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import arrays_read, reads_of, users_of
 from mpiopt.ir import notation
-from mpiopt.ir.dialects import core
+from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Split, grid_dimensions
@@ -59,7 +59,7 @@ def suits_a_ring(op: core.ComputeOp, index: Index) -> bool:
     return any(array_type(a).layout[at.index(index)] != array_type(partial).layout[at.index(index)] for a in combined)
 
 
-def reuses_all_it_reads(op: core.DomainOp[core.MapReduce]) -> bool:
+def reuses_all_it_reads(op: core.ComputeOp | tile.NestOp) -> bool:
     """Whether `op` is a plain reduction, with no guard or lookup, that does far more arithmetic than it reads."""
     indices = {span.index for span in op.domain}
     if not all(output.combine and indices.issuperset(output.at) for output in op.spec.outputs):
