@@ -13,11 +13,12 @@ from mpiopt.ir.dialects import emitc, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index, below, minimum, select
 from mpiopt.ir.layout import Range
-from mpiopt.ir.notation import replace
+from mpiopt.ir.notation import indices_in, replace
 from mpiopt.transforms.buffer.boxes import conditions_in, with_box
 from mpiopt.transforms.loops.addresses import Addresses
 from mpiopt.transforms.loops.block_registers import jammed
 from mpiopt.transforms.loops.code import INDEX, Code
+from mpiopt.transforms.loops.quotients import loop_over_quotient
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes, touches_of
 from mpiopt.transforms.loops.transposes import emit_transpose
@@ -43,6 +44,8 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
     if vectorize and emit_transpose(nest, code, values):
         return
     vectorize &= not nest.spec.slight
+    if vectorize:
+        loop_over_quotient(nest)
     for axis, (part, step) in enumerate(zip(nest.box, nest.spec.steps, strict=False)):
         if step > 1 and NestLoops(nest, code, values, vectorize).vectors:
             rest = code.name(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
@@ -65,6 +68,7 @@ class NestLoops:
         self.steps = dict(zip(nest.domain, nest.spec.steps or (1,) * len(nest.domain), strict=True))
         self.edges = self._edges()
         self.inner = self.schedule.loops[-1].part if nest.domain else None
+        self.run_level = self.schedule.level(indices_in([self.edges, self.inner]))
 
     def emit(self) -> None:
         if self.inner and not self.vectors and not self.edges and self.schedule.crosses_rows():
@@ -96,7 +100,7 @@ class NestLoops:
         if level == self.schedule.depth:
             return self.scalars.point({})
         self.scalars.emit(self.schedule.ops_at(level), hoisted=True)
-        if self.edges and level == self.schedule.level(self.edges):
+        if self.edges and level == self.run_level:
             return self._runs(level)
         return self._loop(level)
 
@@ -120,7 +124,7 @@ class NestLoops:
         rows = defaultdict(list)
         for touch in (*writes, *reads):
             if row := self.addresses.row_of(touch):
-                earliest = self.schedule.level(self.edges) if self.schedule.runs_along(touch) is not None else 0
+                earliest = self.run_level if self.schedule.runs_along(touch) is not None else 0
                 for pointer in filter(None, (self.addresses.slab_of(row), row)):
                     rows[max(self.schedule.level(pointer.at), earliest)].append(pointer)
         return rows

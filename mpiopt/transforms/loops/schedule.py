@@ -51,6 +51,8 @@ def innermost_span(nest: tile.NestOp) -> core.Span:
         moved = [touch for touch in touches if span.name in notation.symbols_in(touch.at)]
         return cost.nominal_extent(span.extent) >= 4, sum(2 if is_contiguous(t.at, span.name) else -3 for t in moved)
 
+    if nest.box[-1].lo.symbols & {span.name for span in nest.domain}:
+        return nest.domain[-1]  # its range depends on an outer index
     return max(reversed([span for span in nest.domain if span.index not in nest.spec.ordered[:-1]]), key=merit)
 
 
@@ -87,7 +89,8 @@ class Schedule:
         *outer, inner = self.loops
         crossed = [touch.at for touch in touches_of(self.nest) if inner.name in notation.symbols_in(touch.at[:-1])]
         long = cost.nominal_extent(inner.extent) >= 128 and not self.nest.spec.ordered
-        return long and any(is_contiguous(at, span.name) for at in crossed for span in outer)
+        fixed = not self.level(notation.indices_in(inner.part))
+        return long and fixed and any(is_contiguous(at, span.name) for at in crossed for span in outer)
 
     def limit_on_inner(self, condition: Condition) -> Index | None:
         """The value of the inner index at which a guard changes, if the outer loops settle that."""

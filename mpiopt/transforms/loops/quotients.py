@@ -1,0 +1,48 @@
+"""Takes a division out of a nest's inner loop, by looping over the quotient.
+
+    for j: read %mean[j // C] + read %x[j % C]
+
+becomes
+
+    for g: for j in [g * C, (g + 1) * C): read %mean[g] + read %x[j - g * C]
+
+Reshapes, groups of channels and block-cyclic positions all divide like this.
+"""
+
+from mpiopt.analysis import cost
+from mpiopt.analysis.accesses import variables_of
+from mpiopt.ir import notation
+from mpiopt.ir.dialects import core, tile
+from mpiopt.ir.index import FUNCTIONS, Atom, Index, ceil_div, maximum, minimum
+from mpiopt.ir.layout import Range
+from mpiopt.ir.record_ops import RecordOp
+from mpiopt.transforms.kernel_pass import rewrite_records
+
+SHORTEST_RUN = 8
+GROUP = Index.symbol("group'")
+
+
+def loop_over_quotient(nest: tile.NestOp) -> None:
+    """Afterwards the last index's part depends on the new index before it, so nothing but lowering may follow."""
+    *outer, span = nest.domain
+    records = [nest.spec.outputs, *(op.spec for op in nest.body.walk() if isinstance(op, RecordOp))]
+    atoms = (atom for index in notation.indices_in(records) for atom in index.atoms())
+    divisors = {a.arguments[1] for a in atoms if a.function in ("//", "%") and a.arguments[0] == span.index}
+    if len(divisors) != 1 or nest.spec.ordered or nest.spec.steps or span.part is None:
+        return
+    (divisor,) = divisors
+    if divisor.symbols & variables_of(nest).keys() or cost.nominal_extent(divisor) < SHORTEST_RUN:
+        return
+    known = {span.index // divisor: GROUP, span.index % divisor: span.index - GROUP * divisor}
+
+    def rewritten(atom: Atom) -> Index:
+        itself = Index({(atom,): 1})
+        if itself in known or not atom.function:
+            return known.get(itself, itself)
+        return FUNCTIONS[atom.function](*(argument.map_atoms(rewritten) for argument in atom.arguments))
+
+    rewrite_records(nest, lambda record: notation.map_indices(record, lambda index: index.map_atoms(rewritten)))
+    groups = Range(span.part.lo // divisor, ceil_div(span.part.hi, divisor))
+    run = Range(maximum(span.part.lo, GROUP * divisor), minimum(span.part.hi, (GROUP + 1) * divisor))
+    domain = (*outer, core.Span(GROUP, ceil_div(span.extent, divisor), part=groups), notation.replace(span, part=run))
+    nest.spec = notation.replace(nest.spec, domain=domain)
