@@ -15,6 +15,7 @@ KINDS = {
     "guarded_division": ([{"x_dim0": n, "k": k} for n, k in ((9, 0), (9, 2), (9, -2), (0, 0))], [3]),
     "shrinking_slices": ([{"N": n} for n in (0, 1, 7)], [1, 3]),
     "fewer_rows_than_ranks": ([{"B": b, "M": 9, "N": 7} for b in (1, 3)], [(2, 2)]),
+    "one_argument_into_another": ([{"N": 5}], [(2, 2)]),
     "read_through_a_halo": ([{"N": n, "n4": 4} for n in (0, 9)], [1, 3]),
 }
 

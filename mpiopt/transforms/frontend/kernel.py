@@ -148,7 +148,8 @@ def _claim_placements(signature: Signature, block: Block) -> list[core.Parameter
             claimed[name], redundant[op] = op, None
     for port, result in zip(signature.outputs, core.yielded(block), strict=True):
         if isinstance(op := result.owner, core.PlaceOp):
-            if claimed.setdefault(port.name, op).spec != op.spec:
+            of_another_argument = claimed.get(names.get(op.operands[0], "")) is op
+            if claimed.setdefault(port.name, op).spec != op.spec and not of_another_argument:
                 raise CompileError(
                     f"{port.name} is updated in place, so it must leave with the layout that it came with",
                     op,
