@@ -33,7 +33,7 @@ VARIANTS = {
 """The passes that each leaves out. Tiling in time trades the overlap of each halo for fewer, deeper ones."""
 
 TILE, STEPS = 128, 16
-RANKS = (4, 16, 64, 256, 1024)
+RANKS = (4, 16, 1024)
 
 
 @cache

@@ -135,8 +135,7 @@ def test_a_message_takes_the_latency_plus_its_bytes_over_the_bandwidth(tmp_path)
     ("body", "fault"),
     [
         (
-            "MPI_Send(x, 1, MPI_FLOAT, !rank, 0, comm);"
-            "MPI_Recv(out, 1, MPI_FLOAT, !rank, 0, comm, MPI_STATUS_IGNORE);",
+            "MPI_Send(x, 1, MPI_FLOAT, !rank, 0, comm);MPI_Recv(out, 1, MPI_FLOAT, !rank, 0, comm, MPI_STATUS_IGNORE);",
             "deadlock\n  ranks 0-1: in MPI_Send",
         ),
         ("", "rank 0: out[0, 0] is nan"),
