@@ -86,7 +86,7 @@ def find_simulator() -> Toolchain:
     if not smpicc or not smpirun:
         raise RunError("a simulated run needs SimGrid's smpicc and smpirun", "try `apt-get install libsimgrid-dev`")
     version = output_of([smpicc, "--version"]).splitlines()[0].replace(" version", "")
-    compiler = Compiler((smpicc,), output_of([smpicc, "-compiler-version"]), SMPI, Path(smpicc), version)
+    compiler = Compiler((smpicc,), output_of([smpicc, "-compiler-version", "-show"]), SMPI, Path(smpicc), version)
     return Toolchain(compiler, (smpirun,), is_local=False)
 
 
