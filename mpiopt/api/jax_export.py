@@ -45,7 +45,7 @@ def _jax() -> Any:
     try:
         import jax
     except ImportError as error:
-        raise ImportError("exporting a function needs JAX: pip install 'mpiopt[jax]'") from error
+        raise ImportError("exporting a function needs JAX: pip install jax") from error
     return jax
 
 

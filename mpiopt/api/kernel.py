@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict, Unpack
 from mpiopt.ir.diagnostics import CompileError, collect_warnings
 from mpiopt.ir.parser import parse_module
 from mpiopt.ir.pass_manager import run_passes
+from mpiopt.ir.source import read_source
 from mpiopt.targets import kernel_file
 from mpiopt.transforms.pipeline import KernelPipeline
 
@@ -38,6 +39,7 @@ class Options(TypedDict, total=False):
     auto_shard: bool
     blas: bool
     disable: tuple[str, ...]
+    enable: tuple[str, ...]
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,10 +85,10 @@ def compile(
     program: str | Path | Exported, *, name: str = "", replicatable: Sequence[str] = (), **options: Unpack[Options]
 ) -> Kernel:
     """Compile MLIR text, a file of it, or a JAX export. A refusal is a `CompileError` that says where and why."""
-    text = program.read_text(encoding="utf-8") if isinstance(program, Path) else program
     allowed = tuple(replicatable.split(",") if isinstance(replicatable, str) else replicatable)
     try:
         with collect_warnings() as collected:
+            text = read_source(program).text if isinstance(program, Path) else program
             filename = str(program) if isinstance(program, Path) else "<program>"
             module = parse_module(text if isinstance(text, str) else text.mlir_module(), filename)
             run_passes(module, [KernelPipeline(stem=name, replicatable=allowed, **options)])
