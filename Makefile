@@ -43,6 +43,9 @@ bench: $(VENV)/.installed-bench mpi
 	  $(VENV)/devito/bin/pip install --quiet --disable-pip-version-check devito mpi4py; } || echo "Devito did not install"
 	$(BIN)/python -m benchmarks.compare --devito $(DEVITO) $(CASES)
 
+bench-simulated: $(VENV)/.installed-core mpi
+	$(BIN)/python -m benchmarks.simulated
+
 clean:
 	rm -rf build dist
 
