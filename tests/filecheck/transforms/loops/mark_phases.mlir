@@ -3,8 +3,8 @@
 
 // Computing and waiting are phases apart, each with its line, and the last mark stops the clock.
 // CHECK: void f_mpi(
-// CHECK: mpiopt_mark_phase({{[0-9]+}}, "compute", "{{.*}}", "line 15");
-// CHECK: mpiopt_mark_phase({{[0-9]+}}, "wait", "allreduce of {{.*}}", "line 15");
+// CHECK: mpiopt_mark_phase({{[0-9]+}}, "compute", "{{.*}}", "mark_phases.mlir:15");
+// CHECK: mpiopt_mark_phase({{[0-9]+}}, "wait", "allreduce of {{.*}}", "mark_phases.mlir:15");
 // CHECK: mpiopt_mark_phase(-1,
 // CHECK-NOT: mpiopt_mark_phase
 
