@@ -12,6 +12,7 @@ _REWRITES = (
     (r" does not verify: ", ": "),
     (r"should be of base attribute (?:builtin\.)?", "should be of the kind "),
     (r"^this is malformed: zip\(\) .*", "a type or attribute here has the wrong number of parameters"),
+    (r"^this is malformed: NotImplementedError$", "a type or attribute here is not supported"),
     (r"^undefined symbol alias ('.*')$", r"the alias \1 is not defined above"),
     (r"^operation (\S+) does not have a custom format$", r'\1 is written in the generic form, as "\1"(...)'),
 )

@@ -5,23 +5,62 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import ClassVar
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core
 from mpiopt.ir.notation import Record
 from mpiopt.ir.passes import Pass
 from mpiopt.ir.record_ops import RecordAttr, RecordOp
 from mpiopt.ir.xdsl_private import set_type
+from mpiopt.targets.contract import contract_of
+
+PARTITIONED = "mpiopt.partitioned"
+"""Marks a kernel from `shard-partition` until it has a contract. Its ops may not show it, if they send nothing."""
+
+
+class Form(IntEnum):
+    """How far a kernel has come."""
+
+    WHOLE = 0
+    PARTITIONED = 1
+    BOUND = 2
+    IN_MEMORY = 3
+
+    @staticmethod
+    def of(kernel: core.KernelOp) -> Form:
+        if contract_of(kernel) is None:
+            return Form.PARTITIONED if PARTITIONED in kernel.attributes else Form.WHOLE
+        return Form.IN_MEMORY if kernel.spec.outputs and not core.yielded(kernel.body) else Form.BOUND
+
+
+_LEADS_TO = {Form.PARTITIONED: "shard-partition", Form.BOUND: "bind-contract", Form.IN_MEMORY: "assign-buffers"}
 
 
 @dataclass(frozen=True)
 class KernelPass(Pass):
-    """A pass that rewrites each kernel by itself."""
+    """A pass that rewrites each kernel by itself. It refuses one whose form it would misread."""
+
+    earliest: ClassVar[Form] = Form.WHOLE
+    latest: ClassVar[Form] = Form.IN_MEMORY
 
     def run(self, root: Operation) -> None:
         for kernel in kernels_in(root):
+            self._check_form(kernel)
             self.rewrite(kernel)
+
+    def _check_form(self, kernel: core.KernelOp) -> None:
+        form = Form.of(kernel)
+        if form < self.earliest:
+            missing = " ".join(f"--{name}" for later, name in _LEADS_TO.items() if form < later <= self.earliest)
+            raise CompileError(f"this kernel is not ready for '{self.name}'", kernel, hint=f"run {missing} first")
+        if form > self.latest:
+            passed = _LEADS_TO[Form(self.latest + 1)]
+            hint = "start from earlier IR, or name only the passes that are still to come"
+            raise CompileError(f"this kernel is past '{passed}', too late for '{self.name}'", kernel, hint=hint)
 
     @abstractmethod
     def rewrite(self, kernel: core.KernelOp) -> None: ...

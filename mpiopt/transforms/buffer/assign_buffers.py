@@ -30,7 +30,7 @@ from mpiopt.ir.xdsl_private import set_exact_name, set_type
 from mpiopt.transforms.buffer import nests
 from mpiopt.transforms.buffer.liveness import arrays_used, deaths_in, overwritable, tile_behind, wishes_in
 from mpiopt.transforms.buffer.swaps import finish_control
-from mpiopt.transforms.kernel_pass import KernelPass
+from mpiopt.transforms.kernel_pass import Form, KernelPass
 from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import output_of
 
@@ -40,6 +40,7 @@ class AssignBuffers(KernelPass):
     """Give every array a buffer, in place where it can be, and turn each op into a loop nest."""
 
     name = "assign-buffers"
+    earliest = Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         if core.yielded(kernel.body):

@@ -24,7 +24,7 @@ from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import ZERO, Atom, Index, ceil_div, maximum, product, total
 from mpiopt.ir.notation import replace
 from mpiopt.targets.contract import contract_of, set_contract
-from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, erase, statements
 from mpiopt.transforms.prologue import Prologue
 
 ON_THE_STACK = 256
@@ -36,6 +36,7 @@ class AssignWorkspace(KernelPass):
     """Lay the buffers out in the workspace, sharing bytes among those whose lives do not overlap."""
 
     name = "assign-workspace"
+    earliest = Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         prologue, contract = Prologue(kernel), contract_of(kernel)

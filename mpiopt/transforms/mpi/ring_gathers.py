@@ -25,7 +25,7 @@ from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Split, grid_dimensions
 from mpiopt.ir.xdsl_private import set_type
 from mpiopt.targets.contract import contract_of
-from mpiopt.transforms.kernel_pass import KernelPass, move_before, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, move_before, statements
 
 LEAST_REUSE = 64
 """How often an element must be used, at nominal sizes."""
@@ -36,6 +36,7 @@ class RingGathers(KernelPass):
     """Turn an allgather in front of a contraction into a ring."""
 
     name = "ring-gathers"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for op in statements(kernel.body):

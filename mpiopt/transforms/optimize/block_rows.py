@@ -29,7 +29,7 @@ from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import replace
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.ir.xdsl_private import set_type
-from mpiopt.transforms.kernel_pass import KernelPass, blocks
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks
 from mpiopt.transforms.mpi.ring_gathers import suits_a_ring
 from mpiopt.transforms.prologue import Prologue
 
@@ -47,6 +47,7 @@ class BlockRows(KernelPass):
     """Run chains of row-wise ops and their collectives by blocks of rows that stay in the cache."""
 
     name = "block-rows"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     block_bytes: int = 640 << 10
     """What the rows of one block may take up."""

@@ -23,7 +23,7 @@ from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Symbols
-from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, erase, statements
 from mpiopt.transforms.simplify.bodies import Copier, producing_map, rebuild
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
 
@@ -40,6 +40,7 @@ class FuseProducers(KernelPass):
     """Inline maps into their users where that saves memory traffic."""
 
     name = "fuse-producers"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for _ in range(3):  # fusing the users of a stencil can leave it with a single one

@@ -21,7 +21,7 @@ from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by, identity
 from mpiopt.ir.index import Index, within
 from mpiopt.ir.notation import replace
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, detached, erase
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, detached, erase
 from mpiopt.transforms.optimize.fuse_producers import LARGEST_BODY
 from mpiopt.transforms.simplify.bodies import Copier, output_of, prune
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
@@ -36,6 +36,7 @@ class FuseSiblings(KernelPass):
     """Merge ops over the same indices that share an array into one sweep."""
 
     name = "fuse-siblings"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         symbols, facts = Symbols.of(kernel), Facts.of(kernel)

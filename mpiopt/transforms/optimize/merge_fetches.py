@@ -15,7 +15,7 @@ from mpiopt.analysis.control import Loop, is_defined_in
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, inner_blocks, move_before, replace_op, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, inner_blocks, move_before, replace_op, statements
 from mpiopt.transforms.partition.needs import united
 from mpiopt.transforms.prologue import symbols_of
 
@@ -25,6 +25,7 @@ class MergeFetches(KernelPass):
     """Hoist fetches of constant arrays out of loops, and merge the fetches of one array."""
 
     name = "merge-fetches"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for block in blocks(kernel.body):

@@ -13,7 +13,7 @@ from xdsl.ir import Operation
 
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, inner_blocks, move_before
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, inner_blocks, move_before
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class MergeHalos(KernelPass):
     """Fetch the halos of several arrays together, across the statements between them."""
 
     name = "merge-halos"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for block in blocks(kernel.body):

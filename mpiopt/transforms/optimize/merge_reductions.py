@@ -17,7 +17,7 @@ from mpiopt.analysis import cost
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, inner_blocks
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, erase, inner_blocks
 from mpiopt.transforms.optimize.fuse_siblings import LOOKBACK, clear_between
 
 MOST_ELEMENTS = 1 << 16
@@ -29,6 +29,7 @@ class MergeReductions(KernelPass):
     """Combine independent small reductions of one kind in one allreduce."""
 
     name = "merge-reductions"
+    earliest, latest = Form.PARTITIONED, Form.BOUND
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         symbols = Symbols.of(kernel)

@@ -22,7 +22,7 @@ from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.xdsl_private import set_type
-from mpiopt.transforms.kernel_pass import KernelPass, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, statements
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class OrderAxes(KernelPass):
     """Choose the order of each temporary's axes to suit its users."""
 
     name = "order-axes"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for op in reversed(list(statements(kernel.body))):

@@ -25,7 +25,7 @@ from mpiopt.analysis.accesses import sibling_in
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, blocks
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class OrderOps(KernelPass):
     """Schedule each block for the least peak memory."""
 
     name = "order-ops"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for block in blocks(kernel.body):

@@ -27,7 +27,7 @@ from mpiopt.ir.layout import Split
 from mpiopt.ir.notation import Record, replace
 from mpiopt.ir.record_ops import RecordOp
 from mpiopt.targets.contract import contract_of, make_contract, set_contract
-from mpiopt.transforms.kernel_pass import KernelPass, kernels_in, rewrite_records, statements
+from mpiopt.transforms.kernel_pass import PARTITIONED, Form, KernelPass, kernels_in, rewrite_records, statements
 from mpiopt.transforms.prologue import symbols_of
 
 
@@ -36,6 +36,7 @@ class BindContract(KernelPass):
     """Fix the C signature, and tell LOCAL sizes from GLOBAL ones."""
 
     name = "bind-contract"
+    earliest = Form.PARTITIONED
 
     stem: str = ""
 
@@ -52,6 +53,7 @@ class BindContract(KernelPass):
         named = replace(interface, name=self.stem or interface.name, source=interface.source or interface.name)
         contract = make_contract(named, kernel.body.arg_types, [v.type for v in core.yielded(kernel.body)], kernel)
         set_contract(kernel, contract)
+        del kernel.attributes[PARTITIONED]
         symbols = Symbols.of(kernel)
         local = {argument.name: split for argument in contract.values for split in argument.layout if split}
         renamed = {name: symbols.fresh(f"{name}_global") for name in local}

@@ -17,7 +17,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.dialects.builtin import bf16, f16
+from xdsl.dialects.builtin import UnitAttr, bf16, f16
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
@@ -34,7 +34,7 @@ from mpiopt.ir.layout import Layout
 from mpiopt.ir.notation import replace
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.ir.xdsl_private import set_type
-from mpiopt.transforms.kernel_pass import KernelPass, kernels_in, replace_op, statements
+from mpiopt.transforms.kernel_pass import PARTITIONED, Form, KernelPass, kernels_in, replace_op, statements
 from mpiopt.transforms.partition.graph import partial_layout, scattered_axis
 from mpiopt.transforms.partition.lookups import split_off_lookup
 from mpiopt.transforms.partition.needs import cause_of, fetches_for, tile_need
@@ -58,8 +58,9 @@ class ShardPartition(KernelPass):
         module = reach_core(root)
         ShardingPropagation().run(module)
         for kernel in kernels_in(module):
-            if not any(isinstance(op, core.FetchOp | core.CombineOp) for op in statements(kernel.body)):
+            if Form.of(kernel) is Form.WHOLE:
                 self.rewrite(kernel)
+                kernel.attributes[PARTITIONED] = UnitAttr()
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         if len(kernel.spec.grid) > MOST_AXES:

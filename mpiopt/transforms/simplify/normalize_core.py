@@ -20,7 +20,7 @@ from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols, bound_by
 from mpiopt.ir.index import ZERO, Index, below
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.control_flow import drop_slots
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, inner_blocks, replace_op, rewrite_records
+from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, erase, inner_blocks, replace_op, rewrite_records
 from mpiopt.transforms.simplify.bodies import Copier
 
 
@@ -29,6 +29,7 @@ class NormalizeCore(KernelPass):
     """Rewrite loops, scans and sorts into the few forms that partitioning knows."""
 
     name = "normalize-core"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         symbols, facts = Symbols.of(kernel), Facts.of(kernel)

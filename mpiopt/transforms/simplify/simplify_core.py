@@ -27,7 +27,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols
 from mpiopt.ir.index import Atom, Condition, Index, at_least, within
-from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, replace_op, statements
 from mpiopt.transforms.simplify.bodies import Copier, output_of, producing_map, prune, rebuild
 from mpiopt.transforms.simplify.boundaries import shift_pinned_reads
 from mpiopt.transforms.simplify.dead_code import remove_dead_code
@@ -45,6 +45,7 @@ class SimplifyCore(KernelPass):
     """Fold slices, pads, transposes and broadcasts into the accesses of their users."""
 
     name = "simplify-core"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         remove_dead_code(kernel)
