@@ -7,7 +7,7 @@ from functools import lru_cache
 from math import prod
 
 from xdsl.dialects.builtin import FixedBitwidthType
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.ir.dialects import core
 from mpiopt.ir.index import Index
@@ -37,6 +37,12 @@ def nominal_extent(extent: Index) -> int:
 
 def nominal_volume(shape: Iterable[Index]) -> int:
     return prod(map(nominal_extent, shape))
+
+
+def nominal_bytes(value: SSAValue) -> int:
+    """What an array takes up. A scalar counts as nothing."""
+    kind = value.type
+    return nominal_volume(kind.shape) * element_bytes(kind.element) if isinstance(kind, core.ArrayType) else 0
 
 
 def work(op: Operation) -> int:

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import ClassVar
 
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core
@@ -101,8 +102,7 @@ def detached(op: Operation) -> Operation:
     return op.parent.detach_op(op)
 
 
-def erase(op: Operation) -> None:
-    detached(op).erase()
+erase = Rewriter.erase_op
 
 
 def move_before(ops: Iterable[Operation], anchor: Operation) -> None:

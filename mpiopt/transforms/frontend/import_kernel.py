@@ -77,16 +77,12 @@ def _kernel_functions(module: Operation) -> list[func.FuncOp]:
         return [op for op in functions if KERNEL in op.attributes and LOCAL not in op.attributes]
     if any(op.dialect_name() in ("mpi", "mpix", "memref", "core") for op in module.walk()):
         return []
-    return [
-        function
-        for function in functions
-        if not is_private(function)
-        and not function.is_declaration
-        and any(
-            isinstance(type, TensorType)
-            for type in function.function_type.outputs.data + function.function_type.inputs.data
-        )
-    ]
+    return [op for op in functions if not is_private(op) and not op.is_declaration and _is_on_tensors(op)]
+
+
+def _is_on_tensors(function: func.FuncOp) -> bool:
+    signature = function.function_type
+    return any(isinstance(type, TensorType) for type in signature.inputs.data + signature.outputs.data)
 
 
 def _import(function: func.FuncOp, symbols: Mapping[str, Operation]) -> core.KernelOp:

@@ -82,13 +82,8 @@ def build_kernel(
     builder.yield_(results)
     parameters = _claim_placements(signature, block)
     _check_block_widths(parameters, (*inputs, *signature.outputs))
-    kernel.spec = core.Interface(
-        signature.name,
-        grid(importer),
-        signature.sizes,
-        tuple(parameters[: len(inputs)]),
-        tuple(parameters[len(inputs) :]),
-    )
+    taken, given = tuple(parameters[: len(inputs)]), tuple(parameters[len(inputs) :])
+    kernel.spec = core.Interface(signature.name, grid(importer), signature.sizes, taken, given)
     _prune(block, {*signature.symbols, *(port.name for port in inputs)})
     return kernel
 

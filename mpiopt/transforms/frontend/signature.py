@@ -175,13 +175,10 @@ def _share_in_place(signature: Signature, types: Sequence[Attribute]) -> Signatu
         if (argument := inputs.get(result.name)) is None:
             continue
         first, second = argument.parameter, result.parameter
+        same_elements = (argument.element, first.unsigned) == (result.element, second.unsigned)
         if argument.shape is None:
             difference = "is a scalar passed by value"
-        elif (argument.element, first.unsigned, len(argument.shape)) != (
-            result.element,
-            second.unsigned,
-            len(shape_of(type)),
-        ):
+        elif not same_elements or len(argument.shape) != len(shape_of(type)):
             difference = "has another element type or rank"
         elif first.cyclic and second.cyclic and first.cyclic != second.cyclic:
             difference = "has other block widths"
@@ -189,10 +186,8 @@ def _share_in_place(signature: Signature, types: Sequence[Attribute]) -> Signatu
             shared = notation.replace(
                 first, cyclic=first.cyclic or second.cyclic, replicatable=first.replicatable or second.replicatable
             )
-            inputs[result.name], outputs[number] = (
-                replace(argument, parameter=shared),
-                replace(result, parameter=shared),
-            )
+            inputs[result.name] = replace(argument, parameter=shared)
+            outputs[number] = replace(result, parameter=shared)
             continue
         raise CompileError(
             f"the result '{result.name}' would update its namesake in place, but that argument {difference}",

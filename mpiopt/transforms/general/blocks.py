@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import Rewriter
 
 from mpiopt.ir.xdsl_private import set_exact_name
 
 Op = TypeVar("Op", bound=Operation)
 
 _HOLDS_BLOCKS = ("func.func", "emitc.func", "llvm.func", "scf.execute_region", "builtin.unregistered")
+
+erase = Rewriter.erase_op
 
 
 def terminator(block: Block) -> Operation:
@@ -56,8 +59,3 @@ def replace_op(old: Operation, new: Operation | Sequence[SSAValue]) -> None:
     if values:
         replace_values(old.results, values)
     erase(old)
-
-
-def erase(op: Operation) -> None:
-    assert op.parent is not None
-    op.parent.erase_op(op)

@@ -51,12 +51,8 @@ class Scalars:
             case tile.PrefetchOp():
                 pass
             case _:
-                return code.insert(
-                    op.clone(
-                        dict(zip(op.operands, map(self.values.__getitem__, op.operands), strict=True)),
-                        clone_name_hints=False,
-                    )
-                ).results
+                operands = {operand: self.values[operand] for operand in op.operands}
+                return code.insert(op.clone(operands, clone_name_hints=False)).results
         return []
 
     def _branch(self, block: Block) -> Block:

@@ -21,11 +21,12 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 from xdsl.traits import IsTerminator
 
+from mpiopt.analysis.accesses import sibling_in
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import bufferization, func, linalg, memref, mpi
 from mpiopt.ir.dialects._common import element_of, shape_of
 from mpiopt.ir.passes import Pass
-from mpiopt.transforms.mpi.explicit.code import Code, ancestor_in, buffer_type, erase
+from mpiopt.transforms.mpi.explicit.code import Code, buffer_type, erase
 from mpiopt.transforms.mpi.explicit.functions import free_if_local, functions, retype
 from mpiopt.transforms.mpi.explicit.tensors import rule_for
 
@@ -103,7 +104,7 @@ class _BlockBuffers:
         """Keep `buffer` for as long as `tensor` is used."""
         last = at_least_until
         for use in tensor.uses:
-            if (user := ancestor_in(self.block, use.operation)) is None:
+            if (user := sibling_in(self.block, use.operation)) is None:
                 raise _crosses_blocks(use.operation)
             last = max(last, user, key=lambda op: self.position.get(op, -1))
         self.last_user[buffer] = last
@@ -169,7 +170,7 @@ class _BlockBuffers:
         buffer = op.operands[0]
         users = [use.operation for use in op.memref.uses]
         holders = (isinstance(held, MemRefType | mpi.RequestType) for user in users for held in user.result_types)
-        handed_on = any(user.has_trait(IsTerminator) or not ancestor_in(self.block, user) for user in users)
+        handed_on = any(user.has_trait(IsTerminator) or not sibling_in(self.block, user) for user in users)
         if op.read_only is None or handed_on or any(holders) or buffer.type != op.memref.type:
             buffer = self._take(op, buffer)
             self.exposed[buffer] = None
@@ -183,7 +184,7 @@ class _BlockBuffers:
         ours = buffer in self.exposed or (
             isinstance(buffer.owner, memref.AllocOp) and buffer.owner.parent is self.block
         )
-        users = [ancestor_in(self.block, use.operation) for use in buffer.uses]
+        users = [sibling_in(self.block, use.operation) for use in buffer.uses]
         viewed = any(isinstance(held, MemRefType) for use in buffer.uses for held in use.operation.result_types)
         later = any(user is None or self.position.get(user, -1) > self.position[op] for user in users)
         if not ours or viewed or later or buffer.type != buffer_type(buffer.type):

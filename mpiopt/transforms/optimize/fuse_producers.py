@@ -21,7 +21,6 @@ from mpiopt.analysis.accesses import arrays_read, is_injective, reads_of, statem
 from mpiopt.analysis.control import loop_depth
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core
-from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Symbols
 from mpiopt.transforms.kernel_pass import Form, KernelPass, erase, statements
 from mpiopt.transforms.simplify.bodies import Copier, producing_map, rebuild
@@ -78,13 +77,9 @@ def _is_worth_inlining(op: core.DomainOp[Any]) -> bool:
     if len(consumers) <= 1:
         return True
     operands = set(arrays_read(op))
-    reloaded = sum(_bytes(operand) for user in consumers for operand in operands - set(arrays_read(user)))
-    return cost.work(op) <= CHEAP and reloaded < sum(map(_bytes, operands)) + len(consumers) * _bytes(array)
-
-
-def _bytes(array: SSAValue) -> int:
-    kind = array_type(array)
-    return cost.nominal_volume(kind.shape) * cost.element_bytes(kind.element)
+    reloaded = sum(cost.nominal_bytes(operand) for user in consumers for operand in operands - set(arrays_read(user)))
+    saved = sum(map(cost.nominal_bytes, operands)) + len(consumers) * cost.nominal_bytes(array)
+    return cost.work(op) <= CHEAP and reloaded < saved
 
 
 def _reads_few_times(user: core.DomainOp[Any], producer: core.DomainOp[Any], most: int) -> bool:

@@ -98,21 +98,14 @@ def _margins(first: core.ComputeOp, second: core.ComputeOp) -> dict[str, int] | 
         return None
     margins = {}
     for outer, inner in zip_longest(first.domain, second.domain):
-        if (
-            not outer
-            or not inner
-            or outer.index != inner.index
-            or (slack := (outer.extent - inner.extent).constant) is None
-        ):
+        if not outer or not inner or outer.index != inner.index:
+            return None
+        if (slack := (outer.extent - inner.extent).constant) is None:
             return None
         start = (inner.split.offset - outer.split.offset).constant if inner.split and outer.split else slack // 2
         aligned = outer.split and start is not None and replace(outer.split, offset=outer.split.offset + start)
-        if (
-            start is None
-            or not 0 <= start <= slack
-            or inner.split != aligned
-            or (outer.split and outer.split.stride != 1)
-        ):
+        strided = outer.split and outer.split.stride != 1
+        if start is None or not 0 <= start <= slack or inner.split != aligned or strided:
             return None
         margins[inner.name] = start
     return margins

@@ -20,10 +20,9 @@ from itertools import groupby
 
 from xdsl.ir import Operation, SSAValue
 
-from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import sibling_in
+from mpiopt.analysis.cost import nominal_bytes
 from mpiopt.ir.dialects import core
-from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import bound_by
 from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks
 
@@ -51,45 +50,33 @@ def _is_fixed(op: Operation) -> bool:
     return bool(bound_by(op)) or isinstance(op, core.RequireOp) or op.next_op is None
 
 
-def _bytes(value: SSAValue) -> int:
-    kind = array_type(value) if is_array(value) else None
-    return cost.nominal_volume(kind.shape) * cost.element_bytes(kind.element) if kind else 0
-
-
 class _Stretch:
     """Consecutive ops that may run in any order that their values allow."""
 
     def __init__(self, ops: Sequence[Operation]) -> None:
         self.position = {op: number for number, op in enumerate(ops)}
-        self.inputs = {
-            op: list(
-                dict.fromkeys(
-                    v for inner in op.walk() for v in inner.operands if v.owner in self.position and v.owner is not op
-                )
-            )
-            for op in ops
-        }
+        self.inputs = {op: self._inputs_of(op) for op in ops}
         self.users: dict[SSAValue, list[Operation]] = defaultdict(list)
         for op, values in self.inputs.items():
             for value in values:
                 self.users[value].append(op)
         block = ops[0].parent
         assert block is not None
-        self.outliving = {
-            v
-            for op in ops
-            for v in op.results
-            if any(sibling_in(block, u.operation) not in self.position for u in v.uses)
-        }
+        uses = ((value, use.operation) for op in ops for value in op.results for use in value.uses)
+        self.outliving = {value for value, user in uses if sibling_in(block, user) not in self.position}
+
+    def _inputs_of(self, op: Operation) -> list[SSAValue]:
+        operands = dict.fromkeys(value for inner in op.walk() for value in inner.operands)
+        return [value for value in operands if value.owner in self.position and value.owner is not op]
 
     def _freed(self, op: Operation, served: Counter[SSAValue]) -> int:
         last = (value for value in self.inputs[op] if served[value] + 1 == len(self.users[value]))
-        return sum(_bytes(value) for value in last if value not in self.outliving)
+        return sum(nominal_bytes(value) for value in last if value not in self.outliving)
 
     def peak(self, order: Sequence[Operation]) -> int:
         served, alive, peak = Counter[SSAValue](), 0, 0
         for op in order:
-            alive += sum(map(_bytes, op.results))
+            alive += sum(map(nominal_bytes, op.results))
             peak, alive = max(peak, alive), alive - self._freed(op, served)
             served.update(self.inputs[op])
         return peak
@@ -102,7 +89,7 @@ class _Stretch:
 
         def offer(op: Operation) -> None:
             if not missing[op] and op not in order:
-                growth = sum(map(_bytes, op.results)) - self._freed(op, served)
+                growth = sum(map(nominal_bytes, op.results)) - self._freed(op, served)
                 heapq.heappush(ready, (min(growth, 1), self.position[op]))
 
         for op in ops:

@@ -67,13 +67,8 @@ class TileTime(KernelPass):
 
 class _Tiler:
     def __init__(self, stencils: StencilLoop, step: int, options: TileTime, prologue: Prologue) -> None:
-        self.stencils, self.loop, self.step, self.options, self.prologue = (
-            stencils,
-            stencils.loop,
-            step,
-            options,
-            prologue,
-        )
+        self.stencils, self.loop, self.step = stencils, stencils.loop, step
+        self.options, self.prologue = options, prologue
         self.builder = Builder.at(prologue.symbols, self.loop)
         self.rank = len(stencils.roots)
         self.owned = {axis: prologue.owned(root, root.parent) for axis, root in enumerate(stencils.roots) if root}
@@ -123,10 +118,8 @@ class _Tiler:
             if split is None:
                 need.append(Reach.owned(None, extent))
                 continue
-            radius, more = (
-                self.stencils.radius(axes[axis] if axes else axis),
-                self.stencils.constant_radius if axes else 0,
-            )
+            radius = self.stencils.radius(axes[axis] if axes else axis)
+            more = self.stencils.constant_radius if axes else 0
             below, above = -self.depth * radius.back - more, self.depth * radius.ahead + more
             whole = Reach.owned(split.root, split.parent)
             need.append(notation.replace(whole, below=below - split.offset, above=above - split.offset))
@@ -176,12 +169,10 @@ class _Tiler:
                 self._connect(plans[how], [current.get(b, b) for b in groups[how]], exchange=how == "always")
             trips = self._define("trips", minimum(self.depth, ceil_div(stop - first, self.step)))
             with self._unless_empty(), ExitStack() as loops:
-                corners = {
-                    axis: loops.enter_context(self._for("strip" if axis else "front", *self._span(axis, trips), size))[
-                        0
-                    ]
-                    for axis, size in self.pieces.items()
-                }
+                corners = {}
+                for axis, size in self.pieces.items():
+                    over_pieces = self._for("strip" if axis else "front", *self._span(axis, trips), size)
+                    corners[axis], _ = loops.enter_context(over_pieces)
                 with self._for("s", 0, trips, 1, [fields.get(a, current[a]) for a in old.args[1:]]) as (level, inner):
                     inner.yields = self._trip(first + level * self.step, inner, fields, (level, trips, corners))
             if current or any(isinstance(op, tile.NestOp) and not op.domain for op in old.ops):
@@ -190,13 +181,8 @@ class _Tiler:
                 outer.yields = list(advance.results)
         halos = {read.array.owner for stage in self.stencils.stages for read in reads_of(stage.nest)}
         replace_op(loop, list(outer.results))
-        for fetch in halos:
-            if (
-                isinstance(fetch, core.FetchOp)
-                and fetch.parent
-                and not loop.is_ancestor(fetch)
-                and not fetch.result.uses
-            ):
+        for fetch in (op for op in halos if isinstance(op, core.FetchOp)):
+            if fetch.parent and not loop.is_ancestor(fetch) and not fetch.result.uses:
                 erase(fetch)
 
     def _span(self, axis: int, trips: Index) -> tuple[Index, Index]:

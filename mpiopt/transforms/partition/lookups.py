@@ -72,11 +72,8 @@ def _split_off(
     summed = tuple(sorted(grid_dimensions(tuple(array.layout[axis] for axis in axes))))
     bits = IntegerType(array.element.bitwidth) if isinstance(array.element, AnyFloat) else array.element
     domain = tuple(replace(s, split=None) if s.split and set(s.split.grid) & set(summed) else s for s in spans)
-    point, partial, wanted = (
-        tuple(s.index for s in spans),
-        tuple(s.split for s in domain),
-        tuple(s.split for s in spans),
-    )
+    point = tuple(s.index for s in spans)
+    partial, wanted = tuple(s.split for s in domain), tuple(s.split for s in spans)
 
     with builder.inside(Block()) as draft:
         values: dict[SSAValue, SSAValue] = {}

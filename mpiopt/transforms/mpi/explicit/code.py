@@ -235,13 +235,6 @@ def replace(op: Operation, values: Sequence[SSAValue]) -> None:
     erase(op)
 
 
-def ancestor_in(block: Block, op: Operation | None) -> Operation | None:
-    """The op of `block` that is `op` or holds it."""
-    while op is not None and op.parent is not block:
-        op = op.parent_op()
-    return op
-
-
 def buffer_type(array: Attribute) -> MemRefType:
     """The dense memref with an array's shape and elements."""
     return MemRefType(element_of(array), shape_of(array))

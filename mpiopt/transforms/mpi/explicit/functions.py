@@ -6,9 +6,10 @@ from xdsl.dialects.builtin import FunctionType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from mpiopt.analysis.accesses import sibling_in
 from mpiopt.analysis.calls import callee_of
 from mpiopt.ir.dialects import func, mpi
-from mpiopt.transforms.mpi.explicit.code import Code, ancestor_in
+from mpiopt.transforms.mpi.explicit.code import Code
 
 WORLD = "mpiopt.world"
 """Marks the argument, always a function's first, that stands for `mpi.comm_world` in it."""
@@ -53,7 +54,7 @@ def _escapes(buffer: SSAValue, block: Block, seen: set[SSAValue]) -> bool:
         user = use.operation
         stored = user.name == "memref.store" and use.index == 0
         freed = user.name in ("memref.dealloc", "memref.realloc")
-        if stored or freed or user.has_trait(IsTerminator) or not ancestor_in(block, user):
+        if stored or freed or user.has_trait(IsTerminator) or not sibling_in(block, user):
             return True
         inner = [region.first_block for region in user.regions if region.first_block]
         holders = (type(buffer.type), mpi.RequestType)
