@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.kernels import EXAMPLES, assert_right, cases, compiled, run
 
@@ -17,6 +18,7 @@ KINDS = {
     "fewer_rows_than_ranks": ([{"B": b, "M": 9, "N": 7} for b in (1, 3)], [(2, 2)]),
     "one_argument_into_another": ([{"N": 5}], [(2, 2)]),
     "read_through_a_halo": ([{"N": n, "n4": 4} for n in (0, 9)], [1, 3]),
+    "empty_pattern": ([{"M": m, "N": 20} for m in (0, 3)], [2]),
 }
 
 
@@ -25,11 +27,14 @@ def outcomes():
     options = {"cflags": FLAGS, "tuning": TUNING}
     groups = {name: cases(FOUND / f"{name}.mlir", *trials, **options) for name, trials in KINDS.items()}
     groups["names"] = cases(JACOBI.replace('"N"', '"j_tail"'), [{"j_tail": 37, "TSTEPS": 3}], [2], **options)
+    matrix, multiples = {"M": 100, "N": 9}, {"x": 49.0 * np.arange(12).reshape(2, 6), "width": 49.0}
+    groups["inner_loop"] = cases(FOUND / "scaled_matvec.mlir", [matrix], [1], cflags=FLAGS, tuning=("register_rows=3",))
+    groups["bins"] = cases(FOUND / "bins.mlir", [multiples], [1], tolerance=0, **options)
     results = iter(run(*groups.values()))
     return {name: [next(results) for _ in group] for name, group in groups.items()}
 
 
-@pytest.mark.parametrize("name", [*KINDS, "names"])
+@pytest.mark.parametrize("name", [*KINDS, "names", "inner_loop", "bins"])
 def test_kind(outcomes, name):
     assert_right(outcomes[name])
 

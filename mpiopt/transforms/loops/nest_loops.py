@@ -9,7 +9,7 @@ from functools import reduce
 from xdsl.ir import Block, Region, SSAValue
 
 from mpiopt.analysis.accesses import reads_of
-from mpiopt.ir.dialects import emitc, scf, tile
+from mpiopt.ir.dialects import core, emitc, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index, below, minimum, select
 from mpiopt.ir.layout import Range
@@ -20,7 +20,7 @@ from mpiopt.transforms.loops.block_registers import jammed
 from mpiopt.transforms.loops.code import INDEX, Code
 from mpiopt.transforms.loops.quotients import loop_over_quotient
 from mpiopt.transforms.loops.scalars import Scalars
-from mpiopt.transforms.loops.schedule import Schedule, Touch, looked_up_axes, touches_of
+from mpiopt.transforms.loops.schedule import Schedule, Touch, innermost_span, looked_up_axes, touches_of
 from mpiopt.transforms.loops.transposes import emit_transpose
 from mpiopt.transforms.loops.vectors import Vectors
 
@@ -45,13 +45,14 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
         return
     vectorize &= not nest.spec.slight
     if vectorize:
-        loop_over_quotient(nest)
+        loop_over_quotient(nest, code.facts)
     for axis, (part, step) in enumerate(zip(nest.box, nest.spec.steps, strict=False)):
         if step > 1 and NestLoops(nest, code, values, vectorize).vectors:
             rest = code.name(f"{nest.domain[axis].name}_rest", code.index(part.hi - part.length % step))
             blocked = jammed(nest, code.symbols, code.facts)
             blocked.spec = with_box(blocked.spec, (*nest.box[:axis], Range(part.lo, rest), *nest.box[axis + 1 :]))
-            NestLoops(blocked, code, values, vectorize).emit()
+            # Left to choose afresh, the larger body could favour another inner loop, even the one that takes steps.
+            NestLoops(blocked, code, values, vectorize, innermost_span(nest)).emit()
             blocked.erase()
             nest.spec = with_box(nest.spec, (*nest.box[:axis], Range(rest, part.hi), *nest.box[axis + 1 :]))
     nest.spec = replace(nest.spec, steps=())
@@ -59,8 +60,15 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
 
 
 class NestLoops:
-    def __init__(self, nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool) -> None:
-        self.nest, self.code, self.schedule = nest, code, Schedule(nest)
+    def __init__(
+        self,
+        nest: tile.NestOp,
+        code: Code,
+        values: dict[SSAValue, SSAValue],
+        vectorize: bool,
+        innermost: core.Span | None = None,
+    ) -> None:
+        self.nest, self.code, self.schedule = nest, code, Schedule(nest, innermost)
         self.addresses = Addresses(code, self.schedule, values)
         self.scalars = Scalars(code, self.addresses, values)
         vectors = Vectors(self.scalars) if vectorize and nest.domain else None

@@ -11,6 +11,7 @@ Reshapes, groups of channels and block-cyclic positions all divide like this.
 
 from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import variables_of
+from mpiopt.analysis.facts import Facts
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.index import FUNCTIONS, Atom, Index, ceil_div, maximum, minimum
@@ -22,7 +23,7 @@ SHORTEST_RUN = 8
 GROUP = Index.symbol("group'")
 
 
-def loop_over_quotient(nest: tile.NestOp) -> None:
+def loop_over_quotient(nest: tile.NestOp, facts: Facts) -> None:
     """Afterwards the last index's part depends on the new index before it, so nothing but lowering may follow."""
     *outer, span = nest.domain
     records = [nest.spec.outputs, *(op.spec for op in nest.body.walk() if isinstance(op, RecordOp))]
@@ -42,7 +43,8 @@ def loop_over_quotient(nest: tile.NestOp) -> None:
         return FUNCTIONS[atom.function](*(argument.map_atoms(rewritten) for argument in atom.arguments))
 
     rewrite_records(nest, lambda record: notation.map_indices(record, lambda index: index.map_atoms(rewritten)))
-    groups = Range(span.part.lo // divisor, ceil_div(span.part.hi, divisor))
-    run = Range(maximum(span.part.lo, GROUP * divisor), minimum(span.part.hi, (GROUP + 1) * divisor))
+    size = facts.simplify(maximum(divisor, 1))  # a guard may have kept the division from a divisor of 0
+    groups = Range(span.part.lo // size, ceil_div(span.part.hi, size))
+    run = Range(maximum(span.part.lo, GROUP * size), minimum(span.part.hi, (GROUP + 1) * size))
     domain = (*outer, core.Span(GROUP, ceil_div(span.extent, divisor), part=groups), notation.replace(span, part=run))
     nest.spec = notation.replace(nest.spec, domain=domain)

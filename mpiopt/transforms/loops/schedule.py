@@ -59,9 +59,9 @@ def innermost_span(nest: tile.NestOp) -> core.Span:
 class Schedule:
     """Level 0 is outside all loops, and level n inside the first n of `loops`."""
 
-    def __init__(self, nest: tile.NestOp) -> None:
+    def __init__(self, nest: tile.NestOp, innermost: core.Span | None = None) -> None:
         self.nest = nest
-        inner = [innermost_span(nest)] if nest.domain else []
+        inner = [innermost or innermost_span(nest)] if nest.domain else []
         self.loops = [*(span for span in nest.domain if span not in inner), *inner]
         self.depth = len(self.loops)
         self.symbols = {span.name: level for level, span in enumerate(self.loops, 1)}

@@ -13,13 +13,17 @@ computed the same way wherever it lies.
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import f32, f64
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by
 from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
 from mpiopt.transforms.prologue import symbols_of
 from mpiopt.transforms.simplify.bodies import constant_of
+
+STEPS = {"arith.cmpf", "arith.fptosi", "arith.fptoui", "arith.remf"}
+STEPS |= {f"math.{name}" for name in ("floor", "ceil", "round", "roundeven", "trunc")}
+"""These would turn an error in the last bit into a whole one: `floor(49 * (1 / 49))` is 0."""
 
 
 @dataclass(frozen=True)
@@ -45,9 +49,20 @@ def _hoist(op: core.ComputeOp, symbols: Symbols) -> None:
         moving.update(inner.results)
         if inner.name == "arith.divf" and inner.results[0].type in (f32, f64):
             dividend, divisor = inner.operands
-            if divisor not in moving and constant_of(divisor) is None:
+            if divisor not in moving and constant_of(divisor) is None and not _reaches_a_step(inner.results[0]):
                 builder = Builder.at(symbols, inner)
                 reciprocal = builder.arith("divf", builder.constant(1, divisor.type), divisor)
                 reciprocal.name_hint = "reciprocal"
                 moving.add(product := builder.arith("mulf", dividend, reciprocal))
                 replace_op(inner, [product])
+
+
+def _reaches_a_step(quotient: SSAValue) -> bool:
+    seen, pending = set[Operation](), [quotient]
+    while pending:
+        for op in {use.operation for use in pending.pop().uses} - seen:
+            seen.add(op)
+            parent = op.parent_op()
+            leaves_a_guard = isinstance(op, core.YieldOp) and isinstance(parent, core.WhenOp)
+            pending += parent.results if parent and leaves_a_guard else op.results
+    return any(op.name in STEPS for op in seen)
