@@ -35,7 +35,7 @@ class Form(IntEnum):
     def of(kernel: core.KernelOp) -> Form:
         if contract_of(kernel) is None:
             return Form.PARTITIONED if PARTITIONED in kernel.attributes else Form.WHOLE
-        return Form.IN_MEMORY if kernel.spec.outputs and not core.yielded(kernel.body) else Form.BOUND
+        return Form.BOUND if core.yielded(kernel.body) else Form.IN_MEMORY
 
 
 _LEADS_TO = {Form.PARTITIONED: "shard-partition", Form.BOUND: "bind-contract", Form.IN_MEMORY: "assign-buffers"}

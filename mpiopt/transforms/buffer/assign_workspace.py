@@ -36,7 +36,7 @@ class AssignWorkspace(KernelPass):
     """Lay the buffers out in the workspace, sharing bytes among those whose lives do not overlap."""
 
     name = "assign-workspace"
-    earliest = Form.BOUND
+    earliest = Form.IN_MEMORY
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         prologue, contract = Prologue(kernel), contract_of(kernel)

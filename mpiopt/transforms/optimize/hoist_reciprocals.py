@@ -17,7 +17,7 @@ from xdsl.ir import Operation, SSAValue
 
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by
-from mpiopt.transforms.kernel_pass import KernelPass, replace_op, statements
+from mpiopt.transforms.kernel_pass import Form, KernelPass, replace_op, statements
 from mpiopt.transforms.prologue import symbols_of
 from mpiopt.transforms.simplify.bodies import constant_of
 
@@ -31,6 +31,7 @@ class HoistReciprocals(KernelPass):
     """Multiply by the reciprocal of a divisor that the last index does not change."""
 
     name = "hoist-reciprocals"
+    latest = Form.WHOLE
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         symbols = Symbols.of(kernel)

@@ -9,7 +9,7 @@
 // UNSPLIT: note: run --shard-partition first
 
 // EARLY: error: this kernel is not ready for 'assign-workspace'
-// EARLY: note: run --shard-partition --bind-contract first
+// EARLY: note: run --shard-partition --bind-contract --assign-buffers first
 
 // AGAIN: error: this kernel is past 'shard-partition', too late for 'normalize-core'
 // LATE: error: this kernel is past 'assign-buffers', too late for 'fuse-siblings'
