@@ -22,6 +22,7 @@ from mpiopt.ir.passes import Pass
 from mpiopt.ir.pipeline_parser import PipelineError, make_pass, option_defaults, parse_pipeline
 from mpiopt.ir.printer import print_module
 from mpiopt.transforms import find_pass, pass_modules
+from mpiopt.transforms.pipeline import KernelPipeline
 
 _KERNEL_PIPELINE = "kernel-pipeline"
 
@@ -131,8 +132,7 @@ def _check_pass_flags(flags: Sequence[str]) -> None:
 def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
     """For each flag given that sets a field of the kernel pipeline, the field and its value."""
     disabled, enabled = _comma_separated(options.disable), _comma_separated(options.enable)
-    for name in disabled + enabled:
-        find_pass(name)
+    _check_switches(disabled, enabled)
     settings: dict[str, tuple[str, object]] = {
         "--name": ("stem", options.name),
         "--replicatable": ("replicatable", _comma_separated(options.replicatable)),
@@ -153,6 +153,16 @@ def kernel_settings(options: KernelOptions) -> dict[str, tuple[str, object]]:
     if options.opt_level is not None:
         given["-O"] = ("opt_level", 0 if options.opt_level == "0" else 2)
     return given
+
+
+def _check_switches(disabled: tuple[str, ...], enabled: tuple[str, ...]) -> None:
+    """A pass that cannot be switched is a wrong call, and no fault of the input."""
+    for name in disabled + enabled:
+        find_pass(name)
+    try:
+        KernelPipeline(disable=disabled, enable=enabled).check_switches()
+    except CompileError as error:
+        raise PipelineError("; ".join(each.message for each in (error.diagnostic, *error.diagnostic.notes))) from None
 
 
 def _comma_separated(values: Sequence[str]) -> tuple[str, ...]:

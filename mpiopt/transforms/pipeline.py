@@ -70,13 +70,16 @@ class KernelPipeline(Pass):
         for stage in self.passes():
             stage.run(root)
 
-    def passes(self) -> list[Pass]:
-        from mpiopt.transforms import find_pass
-
+    def check_switches(self) -> None:
         for name in set(self.disable) - {*OPTIONAL, "verify-mpi"}:
             raise CompileError(f"'{name}' is not an optional pass", hint=f"--disable takes {', '.join(OPTIONAL)}")
         for name in set(self.enable) - set(OPT_IN):
             raise CompileError(f"'{name}' is not an opt-in pass", hint=f"--enable takes {', '.join(OPT_IN)}")
+
+    def passes(self) -> list[Pass]:
+        from mpiopt.transforms import find_pass
+
+        self.check_switches()
         stages: dict[str, dict[str, object]] = {
             "import-kernel": {},
             "normalize-core": {},

@@ -157,3 +157,10 @@ def test_several_kernels_share_one_file(tmp_path):
     for file in ("k.c", "k.h"):
         assert all(f"void {name}_mpi(" in (tmp_path / file).read_text() for name in ("one", "two"))
     assert "the module has several" in mpiopt(text, "--name", "three").stderr
+
+
+@pytest.mark.parametrize("flag", ["--disable", "--enable"])
+def test_switching_a_pass_that_is_not_optional_is_a_wrong_call(flag):
+    done = mpiopt(COLUMN_SUMS, flag, "cse")
+    assert done.exit_code == 2
+    assert f"{flag} takes" in done.stderr
