@@ -63,7 +63,10 @@ func.func @padded(%x: tensor<2x9x101x2xf32>, %w: tensor<3x3x2x5xf32> {mpiopt.rep
 
 # Each program, with a piece of its C.
 PROGRAMS = {
-    "merged": (contraction("merged", "bshe,hen->bsn", "f32", "bf16"), "mpiopt_gemm_f32_bf16((end - first) * 7, 21, 18,"),
+    "merged": (
+        contraction("merged", "bshe,hen->bsn", "f32", "bf16"),
+        "mpiopt_gemm_f32_bf16((end - first) * 7, 21, 18,",
+    ),
     "columns": (contraction("columns", "se,hne->shn", "bf16", "f32"), "mpiopt_gemm_bf16_f32(end - first, 63, 6,"),
     "apart": (contraction("apart", "bhse,nhe->bsn", "bf16", "bf16"), "mpiopt_gemm_bf16(7, 21, 6,"),
     "scaled": (contraction("scaled", "bse,en->bsn", "bf16", "f32", scaled=True), "mpiopt_gemm_f32("),
