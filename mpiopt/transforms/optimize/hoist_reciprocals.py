@@ -6,8 +6,8 @@ becomes
 
     compute [i, j] { read %e[i, j] * (1.0 / read %sum[i]) }
 
-This changes the last bit, so `--strict-fp` turns it off. It is done before guards are split, so that an element is
-computed the same way wherever it lies.
+This changes the last bit, and the reciprocal of a subnormal divisor can overflow, so `--strict-fp` turns it off. It is
+done before guards are split, so that an element is computed the same way wherever it lies.
 """
 
 from dataclasses import dataclass
