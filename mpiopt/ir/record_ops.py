@@ -11,7 +11,7 @@ from typing import ClassVar, Generic, Self, TypeVar, cast
 
 from xdsl.ir import Attribute, Block, Data, Operation, Region, SSAValue
 from xdsl.irdl import irdl_attr_definition, traits_def
-from xdsl.parser import AttrParser, Parser
+from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.traits import OpTrait
 from xdsl.utils.exceptions import VerifyException
@@ -62,6 +62,14 @@ class RecordAttr(Data[Record]):
 
     def print_parameter(self, printer: Printer) -> None:
         printer.print_string(f"<{self.data!r}>")
+
+
+def _defined_earlier(parser: Parser, operand: UnresolvedOperand) -> SSAValue:
+    """Our ops do not spell their operands' types, so these come from the definitions."""
+    values = parser.ssa_values.get(operand.operand_name, ())
+    if operand.index >= len(values):
+        parser.raise_error(f"use of undefined value '{operand.span.text}'", operand.span)
+    return values[operand.index]
 
 
 class Nothing(Record):
@@ -142,7 +150,8 @@ class RecordOp(Operation, Generic[R]):
         operands: list[SSAValue] = []
         if cls.OPERANDS != 0:
             listed = parser.parse_optional_undelimited_comma_separated_list
-            operands = listed(parser.parse_optional_operand, parser.parse_operand) or []
+            names = listed(parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand) or []
+            operands = [_defined_earlier(parser, name) for name in names]
         spec = Nothing() if cls.SPEC is Nothing else parse_record(parser, cls.SPEC)
         regions = []
         for number in range(cls.REGIONS):

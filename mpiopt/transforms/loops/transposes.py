@@ -18,6 +18,8 @@ def emit_transpose(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValu
     read, output = core.yielded(nest.body)[0].owner, nest.spec.outputs[0]
     if not isinstance(read, core.ReadOp) or len(nest.body.ops) != 2 or len(nest.operands) > 1 or output.combine:
         return False
+    if nest.spec.ordered:
+        return False
     source, target = Touch(read.array, read.spec.at), Touch(nest.operands[0], output.at)
     parts = {span.name: part for span, part in zip(nest.domain, nest.box, strict=True)}
     long = [span.name for span in nest.domain if cost.nominal_extent(span.extent) >= 8]

@@ -23,7 +23,7 @@ from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of, variables_of
 from mpiopt.analysis.control import Operand, loop_depth, slots_of
 from mpiopt.analysis.facts import Facts
-from mpiopt.ir.diagnostics import CompileError
+from mpiopt.ir.diagnostics import CompileError, suggestion, warn
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import Symbols
@@ -31,7 +31,7 @@ from mpiopt.ir.index import ZERO, Index
 from mpiopt.ir.layout import Layout, Range
 from mpiopt.ir.notation import replace
 from mpiopt.ir.xdsl_private import set_type
-from mpiopt.transforms.kernel_pass import KernelPass, statements
+from mpiopt.transforms.kernel_pass import KernelPass, kernels_in, statements
 from mpiopt.transforms.partition.graph import Home, Link, Machine, Node, first_axis
 from mpiopt.transforms.partition.search import Search, alternatives
 from mpiopt.transforms.stages import reach_core
@@ -53,7 +53,13 @@ class ShardingPropagation(KernelPass):
     replicatable: tuple[str, ...] = ()
 
     def run(self, root: Operation) -> None:
-        super().run(reach_core(root))
+        module = reach_core(root)
+        kernels = kernels_in(module)
+        known = [parameter.name for kernel in kernels for parameter in kernel.spec.inputs + kernel.spec.outputs]
+        for name in self.replicatable if kernels else ():
+            if name not in known:
+                warn(f"no kernel has an array '{name}' to make replicatable{suggestion(name, known)}", kernels[0])
+        super().run(module)
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         if is_propagated(kernel):

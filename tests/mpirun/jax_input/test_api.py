@@ -16,8 +16,6 @@ from mpiopt.runner.toolchain import find_toolchain
 jax = pytest.importorskip("jax", reason="needs the extra 'jax'")
 jnp, P = jax.numpy, jax.P
 
-pytestmark = pytest.mark.filterwarnings("ignore:os.fork")
-
 ROWS = Spec("N, M", "f32", P("x"))
 
 

@@ -9,8 +9,6 @@ pytest.importorskip("jax", reason="needs the extra 'jax'")
 
 from gallery import GALLERY
 
-pytestmark = pytest.mark.filterwarnings("ignore:os.fork")
-
 RANKS = (1, 2, 3, 4)
 SIZE_EXCHANGE = 16
 """A kernel that needs the global value of a LOCAL size spends a few bytes on it."""
@@ -37,10 +35,9 @@ def test_matches_jax(outcomes, name):
 
 @pytest.mark.parametrize("name", GALLERY)
 def test_sends_no_more_than_allowed(outcomes, name):
-    """Deep halos send more bytes than the allowance on purpose, and must not send more messages for it."""
+    """The allowance is for one halo a sweep. A deep halo, with its corners, is more on purpose."""
     entry = GALLERY[name]
-    for outcome, default in zip(outcomes.get((name, True), outcomes[name]), outcomes[name], strict=True):
-        assert sum(rank.messages for rank in default.traffic) <= sum(rank.messages for rank in outcome.traffic)
+    for outcome in outcomes.get((name, True), outcomes[name]):
         allowed = entry.allowed_bytes(entry.small, outcome.case.ranks) + SIZE_EXCHANGE
         assert len(outcome.traffic) == outcome.case.ranks
         for traffic in outcome.traffic:

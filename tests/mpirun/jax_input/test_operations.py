@@ -12,8 +12,6 @@ from mpiopt.runner.interpreter.core import evaluate
 jax = pytest.importorskip("jax", reason="needs the extra 'jax'")
 jnp, lax, P = jax.numpy, jax.lax, jax.P
 
-pytestmark = pytest.mark.filterwarnings("ignore:os.fork")
-
 MATRIX, KEYS = Spec("N, M", "f64", P("x")), Spec("N", "i64", P("x"))
 SIZES = [{"N": 11, "M": 6}, {"N": 5, "M": 5}]
 EDGES = np.array([0, 1, -1, 2, -7, 31, 32, 100, 2**31 - 1, -(2**31)], np.int32)
