@@ -73,8 +73,9 @@ class SampleRank:
         return [ChainMap(dict(zip(names, point, strict=True)), self._values) for point in points]
 
     def leaves(self, nest: tile.NestOp, read: Read, box: Sequence[Range]) -> bool:
-        """Whether the read goes outside the box."""
-        margins = [margin for at, side in zip(read.at, box, strict=True) for margin in (at - side.lo, side.hi - 1 - at)]
+        """Whether the read goes outside the box along a split axis. A collapsed loop overruns the others."""
+        axes = zip(read.at, box, array_type(read.array).layout, strict=True)
+        margins = [margin for at, side, split in axes if split for margin in (at - side.lo, side.hi - 1 - at)]
         for corner in self._corners(nest):
             numbers = self._numbers([*margins, *(guard.slack for guard in read.guards)], corner)
             if min(numbers[: len(margins)], default=0) < 0 <= min(numbers[len(margins) :], default=0):

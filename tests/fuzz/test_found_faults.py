@@ -17,6 +17,7 @@ KINDS = {
     "shrinking_slices": ([{"N": n} for n in (0, 1, 7)], [1, 3]),
     "fewer_rows_than_ranks": ([{"B": b, "M": 9, "N": 7} for b in (1, 3)], [(2, 2)]),
     "one_argument_into_another": ([{"N": 5}], [(2, 2)]),
+    "collapsed_interior": ([{"N": 9, "M": 4}], [4]),
     "read_through_a_halo": ([{"N": n, "n4": 4} for n in (0, 9)], [1, 3]),
     "empty_pattern": ([{"M": m, "N": 20} for m in (0, 3)], [2]),
 }
