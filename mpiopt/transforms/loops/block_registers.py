@@ -4,7 +4,7 @@
 
 runs as
 
-    for i step 2, for j: load rows i - 1 to i + 2 of %a, store rows i and i + 1 of %b
+    for i step 3, for j: load rows i - 1 to i + 3 of %a, store rows i to i + 2 of %b
 
 and then the rows that are left over, one at a time. The pass chooses the index; the nest's function holds both loops.
 """
@@ -34,7 +34,7 @@ class BlockRegisters(KernelPass):
 
     name = "block-registers"
 
-    register_rows: int = 2
+    register_rows: int = 3
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         for nest in statements(kernel.body):
@@ -68,7 +68,7 @@ class BlockRegisters(KernelPass):
 
 def _is_plain(nest: tile.NestOp) -> bool:
     indices = {span.index for span in nest.domain}
-    guarded = any(isinstance(op, core.WhenOp | core.LetOp | tile.PrefetchOp) for op in nest.body.ops)
+    guarded = any(isinstance(op, core.WhenOp | core.LetOp) for op in nest.body.ops)
     scatters = not all(indices.issuperset(output.at) for output in nest.spec.outputs)
     return not (guarded or scatters or nest.spec.ordered or nest.spec.streams or nest.spec.slight)
 

@@ -1,8 +1,9 @@
 """Keeps memory busy while the processor computes, and the cache free of what will not be read again.
 
 In a loop over blocks of rows, the nest with the most arithmetic prefetches the next block of an input that an earlier
-nest would otherwise wait for. A nest that writes a result which the kernel never reads stores past the cache, if at run
-time the result is large.
+nest would otherwise wait for. A reduction that has no such help prefetches a page ahead in its input, where the
+hardware would stop. A nest that writes a result which the kernel never reads stores past the cache, if at run time it
+is large.
 """
 
 from collections import defaultdict
@@ -16,8 +17,12 @@ from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import bound_by
-from mpiopt.ir.index import product
+from mpiopt.ir.index import Index, product
 from mpiopt.transforms.kernel_pass import KernelPass, statements
+
+PAGE_BYTES = 4096
+LIGHT = 16
+"""The most arithmetic of a nest that memory, and not the processor, holds up."""
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,13 @@ class StreamMemory(KernelPass):
     name = "stream-memory"
 
     def rewrite(self, kernel: core.KernelOp) -> None:
+        in_blocks: set[str] = set()
         for op in statements(kernel.body):
             if isinstance(op, scf.ForOp):
                 _prefetch_next_block(op)
+                in_blocks.update(str(symbol) for inner in op.body.block.ops for symbol in bound_by(inner))
+            elif isinstance(op, tile.NestOp) and _waits_for_memory(op, in_blocks):
+                _prefetch_next_page(op)
             elif (
                 isinstance(op, tile.NestOp)
                 and op.domain
@@ -43,6 +52,23 @@ def _is_final(buffer: SSAValue) -> bool:
     return isinstance(buffer.owner, tile.OutputOp) and all(
         isinstance(use.operation, tile.NestOp) for use in buffer.uses
     )
+
+
+def _prefetch_next_page(nest: tile.NestOp) -> None:
+    indices = {span.index for span in nest.domain}
+    leading: dict[SSAValue, Read] = {}
+    for read in sorted(reads_of(nest), key=lambda read: [index.offset for index in read.at]):
+        if read.op.parent is nest.body and {index - index.offset for index in read.at} == indices:
+            leading[read.array] = read
+    for array, read in leading.items():
+        page = Index.of(PAGE_BYTES // cost.element_bytes(read.op.result.type))
+        nest.body.insert_op_before(tile.PrefetchOp(tile.Lookahead(read.at, page), [array]), read.op)
+
+
+def _waits_for_memory(nest: tile.NestOp, in_blocks: set[str]) -> bool:
+    """Whether it is a light reduction over whole arrays, rather than over a block that is in the cache already."""
+    reduces = any(output.combine for output in nest.spec.outputs) and not nest.spec.slight
+    return reduces and bool(nest.domain) and cost.work(nest) <= LIGHT and not notation.symbols_in(nest.box) & in_blocks
 
 
 def _prefetch_next_block(loop: scf.ForOp) -> None:

@@ -101,7 +101,7 @@ class _Tiler:
         slab, lag = maximum(total(slabs), 1), max(self.stencils.lags(0))
         if self.rank == 1:
             return {0: maximum(Index.of(self.options.tile_bytes // 24) // slab, 1)}
-        rows = self.options.front_rows or (8 if self.rank == 2 else 4)
+        rows = self.options.front_rows or (6 if self.rank == 2 else 3 * max(lag, 1))
         if not self.stencils.is_regular(1):
             return {0: Index.of(rows)}
         narrowest = 1 + 3 * max(self.stencils.lags(1))
