@@ -28,9 +28,8 @@ QUICK_FLAGS = ("-O1", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off")
 
 def compiled(source: str | Path, name: str = "", *, kernel: str = "", cflags=QUICK_FLAGS, **options) -> Program:
     """A program from its text or its file. `options` are those of `KernelPipeline`."""
-    from mpiopt.transforms.pipeline import KernelPipeline
-
     from mpiopt.ir.parser import parse_module
+    from mpiopt.transforms.pipeline import KernelPipeline
 
     text, filename = (source.read_text(), source.name) if isinstance(source, Path) else (source, "<test>")
     program = compile_program(parse_module(text, name or filename), name or filename, KernelPipeline(**options), kernel)
