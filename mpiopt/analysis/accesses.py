@@ -11,6 +11,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from mpiopt.ir.dialects import core
 from mpiopt.ir.index import ONE, ZERO, Condition, Index, ceil_div, maximum, minimum
 from mpiopt.ir.layout import Range
+from mpiopt.ir.notation import symbols_in
+from mpiopt.ir.record_ops import RecordOp
 
 Bounds = Mapping[str, Range | None]
 """The symbols that vary within an op, each with its range where one is known."""
@@ -120,6 +122,29 @@ def statement_of(op: Operation) -> Operation:
 
 def users_of(array: SSAValue) -> list[Operation]:
     return list(dict.fromkeys(statement_of(use.operation) for use in array.uses))
+
+
+def following(op: Operation, until: Operation | None = None) -> Iterator[Operation]:
+    """The later ops of its block, up to and with `until`."""
+    while op is not until and (later := op.next_op):
+        yield (op := later)
+
+
+def slice_of(value: SSAValue, body: Block) -> set[Operation]:
+    """The ops in a body that one of its values is computed by."""
+    seen: set[Operation] = set()
+    pending = [value.owner]
+    while pending:
+        op = pending.pop()
+        if isinstance(op, Operation) and op.parent is body and op not in seen:
+            seen.update(op.walk())
+            pending += (operand.owner for inner in op.walk() for operand in inner.operands)
+    return seen
+
+
+def indices_in(value: SSAValue, op: Operation) -> frozenset[str]:
+    """The symbols that a value in the body of `op` depends on."""
+    return symbols_in([inner.spec for inner in slice_of(value, op.regions[0].block) if isinstance(inner, RecordOp)])
 
 
 def extremes(index: Index, bounds: Bounds) -> tuple[Index, Index] | None:

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import core, scf
+from mpiopt.ir.index import Index
+from mpiopt.ir.layout import Range
+from mpiopt.ir.record_ops import RecordAttr
 
 Loop = scf.ForOp | scf.WhileOp
+
+STRIPE = "mpiopt.stripe"
+"""On an `scf.for` whose trips are the pieces of one index, and may come in any order."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,18 @@ def slots_of(op: Operation) -> list[Slot]:
             start = Operand(op, len(op.operands) - count + position)
             slots.append(Slot((start, last), tuple(block.args[position - count] for block in blocks), result))
     return slots
+
+
+def stripe_of(op: Operation | None) -> core.Stripe | None:
+    record = op.attributes.get(STRIPE) if isinstance(op, scf.ForOp) else None
+    return record.data if isinstance(record, RecordAttr) and isinstance(record.data, core.Stripe) else None
+
+
+def stripes_around(op: Operation) -> dict[Range, Index]:
+    """The pieces of the loops around `op` that have a `STRIPE`, each with the most indices that it has."""
+    parent = op.parent_op()
+    outer = stripes_around(parent) if parent else {}
+    return outer | {Range(stripe.lo, stripe.hi): stripe.size} if (stripe := stripe_of(parent)) else outer
 
 
 def loop_depth(op: Operation) -> int:

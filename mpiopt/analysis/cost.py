@@ -9,11 +9,15 @@ from math import prod
 from xdsl.dialects.builtin import FixedBitwidthType
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from mpiopt.ir.dialects import core
+from mpiopt.analysis.accesses import reads_of
+from mpiopt.ir import notation
+from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.index import Index
 
 NOMINAL_EXTENT = 1024
 NOMINAL_RANKS = 8
+LEAST_REUSE = 64
+"""How often a contraction uses each element that it reads, at nominal sizes."""
 
 _FREE = {"arith.constant", "core.read", "core.index", "core.when", "core.yield"}
 _CASTS = {"arith.extf", "arith.extsi", "arith.extui", "arith.index_cast", "arith.index_castui", "arith.bitcast"}
@@ -64,3 +68,14 @@ def is_contraction(op: Operation) -> bool:
     reused = [names - {name for index in read.spec.at for name in index.symbols} for read in reads]
     value = core.yielded(op.body)[0].owner
     return isinstance(value, Operation) and value.name == "arith.mulf" and len(reads) >= 2 and all(reused)
+
+
+def reuses_all_it_reads(op: core.ComputeOp | tile.NestOp) -> bool:
+    """Whether `op` is a plain reduction, with no guard or lookup, that does far more arithmetic than it reads."""
+    indices = {span.index for span in op.domain}
+    if not all(output.combine and indices.issuperset(output.at) for output in op.spec.outputs):
+        return False
+    if any(isinstance(inner, core.WhenOp | core.LetOp) for inner in op.body.ops):
+        return False
+    unused = ([s.extent for s in op.domain if s.name not in notation.symbols_in(read.at)] for read in reads_of(op))
+    return all(nominal_volume(extents) >= LEAST_REUSE for extents in unused)

@@ -132,8 +132,9 @@ class _Walk:
             written, read = [op.operands[0]], list(op.operands[1:3])
         elif isinstance(op, core.ReadOp):
             written, read = [], [op.array]
-        elif isinstance(op, tile.ReduceOp | tile.AllreduceOp | tile.SettleOp):
-            written, read = list(op.operands[-1:] if isinstance(op, tile.ReduceOp) else op.operands), list(op.operands)
+        elif isinstance(op, tile.ReduceOp | tile.AllreduceOp | tile.SettleOp | tile.LookupOp):
+            into_the_last = isinstance(op, tile.ReduceOp | tile.LookupOp)
+            written, read = list(op.operands[-1:] if into_the_last else op.operands), list(op.operands)
         else:
             return
         for flight in filter(None, self.state.values()):

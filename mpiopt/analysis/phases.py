@@ -65,6 +65,8 @@ def _kind_and_title(op: Operation) -> tuple[str, str] | None:
             return WAIT, _behind(op)
         case tile.ReduceOp() | tile.AllreduceOp():
             return POST if op.results else WAIT, _messages(op)
+        case tile.LookupOp():
+            return WAIT, f"lookup in {_names(op.operands[:1])}"
         case tile.RelayOp():
             return WAIT, f"relay of {_names(op.operands)}"
         case core.AgreeOp():

@@ -16,7 +16,7 @@ from mpiopt.ir.diagnostics import note
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index
-from mpiopt.ir.layout import Reach, Split
+from mpiopt.ir.layout import Reach, Split, grid_dimensions
 
 Dependence = Mapping[int, tuple[str, Operation]]
 """For each grid dimension along which something differs, the words for why, and the op that they are about."""
@@ -106,6 +106,8 @@ def dimensions_of(op: Operation, grid_rank: int) -> frozenset[int]:
         return frozenset(op.spec.grid)
     if isinstance(op, tile.StartOp) and isinstance(plan := op.operands[0].owner, tile.PlanOp):
         return frozenset(_dimensions_of_plan(plan))
+    if isinstance(op, tile.LookupOp):
+        return grid_dimensions(array_type(op.operands[0]).layout[:1])
     if isinstance(op, tile.PassOp):
         return frozenset(_dimensions_of_ring(op))
     if isinstance(op, tile.RelayOp) and op.spec.step == "share":

@@ -59,12 +59,20 @@ class StencilLoop:
         radii = [stage.in_owners[axis] for stage in self.stages[after + 1 :]]
         return Radius(sum(radius.back for radius in radii), sum(radius.ahead for radius in radii))
 
+    def uses_a_halo(self) -> bool:
+        return any(radius != Radius() for stage in self.stages for radius in stage.in_owners.values())
+
     def is_regular(self, axis: int) -> bool:
         return all(axis in stage.in_indices for stage in self.stages)
 
-    def lags(self, axis: int) -> list[int]:
-        """How far each stage must trail the one before, to find its input written and its output no longer needed."""
+    def lags(self, axis: int, mirrored: bool = False) -> list[int]:
+        """How far each stage must trail the one before, to find its input written and its output no longer needed.
+
+        If `mirrored`, for a front that moves down the axis.
+        """
         radii = [stage.in_indices[axis] for stage in self.stages]
+        if mirrored:
+            radii = [Radius(radius.ahead, radius.back) for radius in radii]
         return [max(radius.ahead, radii[number - 1].back) for number, radius in enumerate(radii)]
 
 

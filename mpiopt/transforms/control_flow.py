@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
 
 from xdsl.dialects.builtin import IndexType
@@ -18,14 +19,37 @@ from mpiopt.transforms.kernel_pass import erase
 Op = TypeVar("Op", bound=Operation)
 
 
+@dataclass
+class CarryingLoop:
+    """A loop that is being built. Unless `yields` is set, its values go round unchanged."""
+
+    counter: Index
+    arguments: list[SSAValue]
+    yields: list[SSAValue]
+    results: Sequence[SSAValue] = ()
+
+
+@contextmanager
+def carrying_loop(
+    builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike, carried: Sequence[SSAValue] = ()
+) -> Iterator[CarryingLoop]:
+    """Builds the body of a new loop."""
+    lower, upper, stride = map(builder.index, (lo, hi, step))
+    with builder.inside(Block(arg_types=[IndexType(), *(value.type for value in carried)])) as body:
+        for argument, value in zip(body.args[1:], carried, strict=True):
+            argument.name_hint = value.name_hint
+        counter = builder.let(body.args[0], symbol=builder.symbols.fresh(name))
+        loop = CarryingLoop(counter, list(body.args[1:]), list(body.args[1:]))
+        yield loop
+        builder.insert(scf.YieldOp(*loop.yields))
+    loop.results = builder.insert(scf.ForOp(lower, upper, stride, carried, body)).results
+
+
 @contextmanager
 def counted_loop(builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike = 1) -> Iterator[Index]:
     """Builds the body of a new loop that carries nothing. Gives its counter."""
-    lower, upper, stride = map(builder.index, (lo, hi, step))
-    with builder.inside(Block(arg_types=[IndexType()])) as body:
-        yield builder.let(body.args[0], symbol=builder.symbols.fresh(name))
-        builder.insert(scf.YieldOp())
-    builder.insert(scf.ForOp(lower, upper, stride, [], body))
+    with carrying_loop(builder, name, lo, hi, step) as loop:
+        yield loop.counter
 
 
 def _recreate(op: Op, operands: Sequence[SSAValue], types: Sequence[Attribute], kept: Sequence[SSAValue]) -> Op:

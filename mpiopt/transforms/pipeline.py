@@ -13,6 +13,8 @@ OPTIONAL = (
     "order-axes",
     "order-ops",
     "merge-fetches",
+    "route-lookups",
+    "block-softmax",
     "fuse-siblings",
     "block-rows",
     "merge-halos",
@@ -32,11 +34,15 @@ OPTIONAL = (
 )
 """What `-O0` leaves out, and `--disable` can."""
 
+REROUNDING = ("hoist-reciprocals", "block-softmax")
+"""What `--strict-fp` leaves out."""
+
 OPT_IN = ("partition-sends",)
 """What only `--enable` brings in."""
 
 TUNABLE = {
     "block_bytes": "block-rows",
+    "block_keys": "block-softmax",
     "tile_bytes": "tile-time",
     "halo_depth": "tile-time",
     "front_rows": "tile-time",
@@ -92,13 +98,15 @@ class KernelPipeline(Pass):
             "shard-partition": {},
             "bind-contract": {"stem": self.stem},
             "merge-fetches": {},
+            "route-lookups": {},
+            "block-softmax": {},
             "fuse-siblings": {},
             "block-rows": {},
             "merge-halos": {},
             "merge-reductions": {},
             "ring-gathers": {},
             "assign-buffers": {},
-            "tile-time": {},
+            "tile-time": {"overlap": "overlap-communication" not in self.disable},
             "split-guards": {},
             "ring-scatters": {},
             "plan-messages": {},
@@ -127,6 +135,6 @@ class KernelPipeline(Pass):
             if name not in TUNABLE or not (value.isascii() and value.isdigit()) or not 0 < int(value) < 1 << 31:
                 raise CompileError(f"cannot tune '{setting}'", hint=f"give a positive integer for {', '.join(TUNABLE)}")
             stages[TUNABLE[name]][name] = int(value)
-        skipped = {*self.disable, *(() if self.opt_level else OPTIONAL), *["hoist-reciprocals"] * self.strict_fp}
+        skipped = {*self.disable, *(() if self.opt_level else OPTIONAL), *REROUNDING * self.strict_fp}
         skipped |= set(OPT_IN) - set(self.enable)
         return [find_pass(name)(**options) for name, options in stages.items() if name not in skipped]

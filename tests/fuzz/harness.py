@@ -24,8 +24,16 @@ from mpiopt.runner.program import Program
 from mpiopt.targets import kernel_file
 from mpiopt.transforms.pipeline import OPT_IN, KernelPipeline
 
-FLAGS = ("-O0", "-Wall", "-Wextra", "-Werror", "-ffp-contract=off")
-TUNING = ("block_bytes=256", "tile_bytes=512", "halo_depth=6", "front_rows=3")
+FLAGS = (
+    "-O0",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-ffp-contract=off",
+    "-DMPIOPT_LOOKUP_BYTES=64",
+    "-DMPIOPT_MERGED_BYTES=256",
+)
+TUNING = ("block_bytes=256", "tile_bytes=512", "halo_depth=6", "front_rows=3", "block_keys=3")
 """Makes for many tiles and blocks in small arrays."""
 VARIANTS = (
     {"tuning": TUNING},

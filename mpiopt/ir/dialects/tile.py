@@ -148,6 +148,13 @@ class TransferOp(RecordOp[core.Needs]):
     OPERANDS = 2
 
 
+class LookupOp(RecordOp[Nothing]):
+    """`core.lookup`, into its third operand."""
+
+    name = "tile.lookup"
+    OPERANDS = 3
+
+
 class ReduceOp(RecordOp[core.Combination]):
     """`core.combine` in place, or with a second operand, a reduce-scatter into that, which may give a request."""
 
@@ -318,7 +325,7 @@ DIALECT = Dialect(
     "tile",
     [
         *(ReserveOp, AllocOp, OutputOp, NestOp, GemmOp, PrefetchOp, SettleOp),
-        *(TransferOp, ReduceOp, RelayOp, PlanOp, ConnectOp, StartOp, WaitOp),
+        *(TransferOp, LookupOp, ReduceOp, RelayOp, PlanOp, ConnectOp, StartOp, WaitOp),
         *(AllreduceOp, FinishOp, PollOp, StripOp, RingOp, TurnOp, PassOp, ChargeOp, MarkOp),
     ],
     [BytesType, PlanType, RequestType, RingType],

@@ -213,6 +213,14 @@ class _Collector:
         cause = "ring of sums" if ring.sums else "ring"
         return Communication(cause, "MPI_Isend", ring.split.grid, (_name(op.operands[1]),), size)
 
+    def _lookup(self, op: tile.LookupOp) -> Communication:
+        table, name = array_type(op.operands[0]), _name(op.operands[0])
+        rows = self.formulas.define("remote_rows", None, f"how many of this rank's keys into {name} others own")
+        self.formulas.assume_natural(rows)
+        row = self.formulas.elements(table.having(held=table.held[1:])) * cost.element_bytes(table.element)
+        grid = tuple(sorted(grid_dimensions(table.layout[:1])))
+        return Communication("lookup", "MPI_Isend", grid, (name,), rows * row)
+
     def _relay(self, op: tile.RelayOp) -> Communication | None:
         grid, names, size = op.spec.split.grid, (_name(op.operands[0]),), self._bytes(op.operands[0])
         part, parts = self.formulas.place(grid)
@@ -268,6 +276,7 @@ _DESCRIBERS: Mapping[type[Operation], Callable[[_Collector, Any], Communication 
     tile.ReduceOp: _Collector._reduction,
     tile.AllreduceOp: _Collector._reduction,
     tile.PassOp: _Collector._round,
+    tile.LookupOp: _Collector._lookup,
     tile.RelayOp: _Collector._relay,
     core.AgreeOp: _Collector._agreement,
     core.GlobalSizesOp: _Collector._global_sizes,

@@ -14,6 +14,9 @@
 #define MPIOPT_MAX_COUNT (1 << 30) /* MPI counts in int: a longer transfer goes in pieces. */
 #endif
 
+/* The count of the piece that begins at element `done`. */
+static inline int mpiopt_piece(int64_t count, int64_t done) { return (int)mpiopt_min(count - done, MPIOPT_MAX_COUNT); }
+
 #ifdef MPIOPT_BLOCKING_COLLECTIVES
 #define MPIOPT_OVERLAP_COLLECTIVES 0
 #else

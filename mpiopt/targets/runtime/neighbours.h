@@ -56,6 +56,20 @@ static void mpiopt_find_peers(mpiopt_field *field, const mpiopt_demand *need, mp
   }
 }
 
+/* Makes a message of the copies from `first` on, in as many pieces as MPI's counts need. */
+static inline void mpiopt_close_message(mpiopt_plan *plan, int first, int peer) {
+  mpiopt_place place;
+  for (int64_t left = mpiopt_place_message(plan, first, true, &place); left > 0; left -= MPIOPT_MAX_COUNT) {
+    mpiopt_add_message(plan, place, mpiopt_min(left, MPIOPT_MAX_COUNT), peer);
+    mpiopt_add_request(plan);
+    place.offset += MPIOPT_MAX_COUNT;
+  }
+}
+
+#ifndef MPIOPT_MERGED_BYTES
+#define MPIOPT_MERGED_BYTES (1 << 20) /* Packing more than this with another field costs more than a second message. */
+#endif
+
 /* Adds one message for each peer that this rank sends to (MPIOPT_PACK) or receives from (MPIOPT_UNPACK). */
 static inline void mpiopt_add_messages(mpiopt_plan *plan, mpiopt_stage stage) {
   const mpiopt_context *ctx = plan->ctx;
@@ -67,21 +81,24 @@ static inline void mpiopt_add_messages(mpiopt_plan *plan, mpiopt_stage stage) {
       mpiopt_find_peers(field, (const mpiopt_demand *)field->needs.items + n, stage, 0, field->axes, coords);
     }
   for (int p = 0; p < plan->peers.count; p++) {
-    const int peer = ((const int *)plan->peers.items)[p], first = plan->copies.count;
+    const int peer = ((const int *)plan->peers.items)[p];
     unsigned apart = 0;
     for (int dim = ctx->grid_rank - 1, rest = peer; dim >= 0; rest /= (int)ctx->dims[dim--]) {
       coords[dim] = rest % ctx->dims[dim];
       apart |= (unsigned)(coords[dim] != ctx->coords[dim]) << dim;
     }
     const bool sent = stage == MPIOPT_PACK;
-    for (mpiopt_field *field = plan->fields; field; field = field->next)
+    int first = plan->copies.count;
+    for (mpiopt_field *field = plan->fields; field; field = field->next) {
       if (!(apart & ~field->axes)) /* each replica of an array exchanges within itself */
         field->add_copies(field, stage, sent ? ctx->coords : coords, sent ? coords : ctx->coords);
-    mpiopt_place place;
-    for (int64_t left = mpiopt_place_message(plan, first, true, &place); left > 0; left -= MPIOPT_MAX_COUNT) {
-      mpiopt_add_message(plan, place, mpiopt_min(left, MPIOPT_MAX_COUNT), peer);
-      mpiopt_add_request(plan);
-      place.offset += MPIOPT_MAX_COUNT;
+      int64_t bytes = 0;
+      for (int c = first; c < plan->copies.count; c++)
+        bytes += ((const mpiopt_copy *)plan->copies.items)[c].bytes;
+      if (bytes > MPIOPT_MERGED_BYTES || !field->next) {
+        mpiopt_close_message(plan, first, peer);
+        first = plan->copies.count;
+      }
     }
   }
 }

@@ -22,9 +22,6 @@ static inline void mpiopt_finish_reduction(mpiopt_reduction *how, void *data, in
     MPI_Op_free(&how->op);
 }
 
-/* The count of the piece that begins at element `done`. */
-static inline int mpiopt_piece(int64_t count, int64_t done) { return (int)mpiopt_min(count - done, MPIOPT_MAX_COUNT); }
-
 /* Combines `data`, in place, over the grid dimensions in the bit set `axes`. */
 static inline void mpiopt_allreduce(mpiopt_context *ctx, unsigned axes, void *data, int64_t count,
                                     mpiopt_reduction type, mpiopt_kind *kind) {

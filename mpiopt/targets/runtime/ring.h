@@ -26,15 +26,6 @@ typedef struct {
 
 static inline void mpiopt_free_ring(void *ring) { free(((mpiopt_ring *)ring)->requests.items); }
 
-static inline int mpiopt_rank_along(const mpiopt_context *ctx, const mpiopt_split *split, int64_t places) {
-  int64_t coords[MPIOPT_MAX_GRID_RANK], rank = 0;
-  memcpy(coords, ctx->coords, sizeof coords);
-  mpiopt_move_to(ctx, split, (split->part + places) % split->parts, coords);
-  for (int dim = 0; dim < ctx->grid_rank; dim++)
-    rank = rank * ctx->dims[dim] + coords[dim];
-  return (int)rank;
-}
-
 static inline mpiopt_ring *mpiopt_ring_begin(mpiopt_context *ctx, int slot, mpiopt_split split, int64_t slice_bytes) {
   mpiopt_ring *ring = (mpiopt_ring *)mpiopt_keep(ctx, mpiopt_free_ring, slot, sizeof *ring);
   ring->ctx = ctx, ring->slot = slot, ring->split = split, ring->slice_bytes = slice_bytes, ring->whole = NULL;

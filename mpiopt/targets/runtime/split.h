@@ -5,6 +5,7 @@
 #include "index.h"
 #include <stdarg.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Who owns what along one axis of an array. */
 typedef struct {
@@ -107,6 +108,16 @@ static inline void mpiopt_move_to(const mpiopt_context *ctx, const mpiopt_split 
     coords[(order & 15) - 1] = part % ctx->dims[(order & 15) - 1];
     part /= ctx->dims[(order & 15) - 1];
   }
+}
+
+/* The rank that lies so many places after this one along a split, going round at its end. */
+static inline int mpiopt_rank_along(const mpiopt_context *ctx, const mpiopt_split *split, int64_t places) {
+  int64_t coords[MPIOPT_MAX_GRID_RANK], rank = 0;
+  memcpy(coords, ctx->coords, sizeof coords);
+  mpiopt_move_to(ctx, split, (split->part + places) % split->parts, coords);
+  for (int dim = 0; dim < ctx->grid_rank; dim++)
+    rank = rank * ctx->dims[dim] + coords[dim];
+  return (int)rank;
 }
 
 #endif

@@ -262,16 +262,23 @@ static inline vi32 vi32_shift(vi32 a, vi32 b, int k) { return (vi32)vf32_shift((
 
 static inline vi64 vi64_shift(vi64 a, vi64 b, int k) { return (vi64)vf64_shift((vf64)a, (vf64)b, k); }
 
-/* The last k lanes of a, then the first of b. */
-static inline vf32 vf32_shift_back(vf32 a, vf32 b, int k) { return vf32_shift(a, b, MPIOPT_LANES32 - k); }
+/* The vector at p, where those `back` elements before it and `ahead` after it are loaded anyway. A load that crosses a
+   cache line, as all unaligned ones of 64 bytes do, costs more than picking the lanes from those two. */
+__attribute__((always_inline)) static inline vf32 vf32_load_between(const float *p, int back, int ahead) {
+#if MPIOPT_AVX == 512
+  const vi32 lane = vi32_iota(back), place = vi32_select(lane < 16, lane, lane + (16 - back - ahead));
+  if (back + ahead <= 16) return _mm512_permutex2var_ps(vf32_load(p - back), (__m512i)place, vf32_load(p + ahead));
+#endif
+  return (void)back, (void)ahead, vf32_load(p);
+}
 
-/* The last k lanes of a, then the first of b. */
-static inline vf64 vf64_shift_back(vf64 a, vf64 b, int k) { return vf64_shift(a, b, MPIOPT_LANES64 - k); }
-
-/* The last k lanes of a, then the first of b. */
-static inline vi32 vi32_shift_back(vi32 a, vi32 b, int k) { return vi32_shift(a, b, MPIOPT_LANES32 - k); }
-
-/* The last k lanes of a, then the first of b. */
-static inline vi64 vi64_shift_back(vi64 a, vi64 b, int k) { return vi64_shift(a, b, MPIOPT_LANES64 - k); }
+/* The same for doubles. */
+__attribute__((always_inline)) static inline vf64 vf64_load_between(const double *p, int back, int ahead) {
+#if MPIOPT_AVX == 512
+  const vi64 lane = vi64_iota(back), place = vi64_select(lane < 8, lane, lane + (8 - back - ahead));
+  if (back + ahead <= 8) return _mm512_permutex2var_pd(vf64_load(p - back), (__m512i)place, vf64_load(p + ahead));
+#endif
+  return (void)back, (void)ahead, vf64_load(p);
+}
 
 #endif

@@ -19,7 +19,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from xdsl.ir import Attribute, Block, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis.control import Loop, blocks_of, slots_of
 from mpiopt.ir.dialects import core, scf, tile
@@ -28,7 +28,15 @@ from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.ir.xdsl_private import set_exact_name, set_type
 from mpiopt.transforms.buffer import nests
-from mpiopt.transforms.buffer.liveness import arrays_used, deaths_in, overwritable, tile_behind, wishes_in
+from mpiopt.transforms.buffer.liveness import (
+    arrays_used,
+    computed_as,
+    deaths_in,
+    overwritable,
+    overwritable_by_pieces,
+    tile_behind,
+    wishes_in,
+)
 from mpiopt.transforms.buffer.swaps import finish_control
 from mpiopt.transforms.kernel_pass import Form, KernelPass
 from mpiopt.transforms.prologue import Prologue
@@ -45,12 +53,6 @@ class AssignBuffers(KernelPass):
     def rewrite(self, kernel: core.KernelOp) -> None:
         if core.yielded(kernel.body):
             _Assignment(kernel).run()
-
-
-def _computed_as(array: SSAValue) -> SSAValue:
-    while isinstance(array, OpResult) and isinstance(array.op, core.BlocksOp):
-        array = core.yielded(array.op.body)[array.index]
-    return array
 
 
 class _Assignment:
@@ -186,8 +188,12 @@ class _Assignment:
                 self._fetch(op)
             case core.CombineOp():
                 self._combine(op, dying)
+            case core.LookupOp():
+                buffers = [*(self.buffers[operand] for operand in op.operands), self._place(op.result)]
+                self._builder(op).insert(tile.LookupOp(Nothing(), buffers))
+                self.finished.append(op)
             case core.BlocksOp():
-                self._blocks(op)
+                self._blocks(op, dying)
             case scf.IfOp():
                 self._branch(op, dying)
             case scf.ForOp() | scf.WhileOp():
@@ -269,13 +275,14 @@ class _Assignment:
         self._builder(op).insert((tile.AllreduceOp if len(op.results) > 1 else tile.ReduceOp)(op.spec, buffers))
         self.finished.append(op)
 
-    def _blocks(self, op: core.BlocksOp) -> None:
-        self.forced.update(
-            (piece, self._place(whole)) for piece, whole in zip(core.yielded(op.body), op.results, strict=True)
-        )
+    def _blocks(self, op: core.BlocksOp, dying: list[SSAValue]) -> None:
+        for piece, whole in zip(core.yielded(op.body), op.results, strict=True):
+            taken = {self.buffers.get(result) for result in op.results}
+            reusable = [array for array in overwritable_by_pieces(whole, dying) if self.buffers[array] not in taken]
+            self.forced[piece] = self._place(whole, reusable)
         for piece, whole in zip(core.yielded(op.body), op.results, strict=True):
             if piece.type == whole.type:  # a reduction over the blocks, which starts once
-                source = _computed_as(piece)
+                source = computed_as(piece)
                 if source not in self.cleared and (combine := output_of(source).combine):
                     nests.clear(self._builder(op), self.forced[piece], self._stored(whole).held, combine)
                 self.cleared.add(source)

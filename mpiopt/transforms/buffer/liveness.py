@@ -55,6 +55,28 @@ def overwritable(result: OpResult, dying: Iterable[SSAValue]) -> list[SSAValue]:
     return [array for _, array in sorted(found, key=lambda entry: entry[0])]
 
 
+def computed_as(array: SSAValue) -> SSAValue:
+    """The piece, in the innermost `blocks`, that an array is made of."""
+    while isinstance(array, OpResult) and isinstance(array.op, core.BlocksOp):
+        array = core.yielded(array.op.body)[array.index]
+    return array
+
+
+def overwritable_by_pieces(whole: OpResult, dying: Iterable[SSAValue]) -> list[SSAValue]:
+    """For a result of a `blocks`, the dying arrays that only its own map reads there, and only where it writes."""
+    piece = computed_as(whole)
+    if not isinstance(piece, OpResult) or not isinstance(piece.op, core.ComputeOp):
+        return []
+    output = piece.op.spec.outputs[piece.index]
+
+    def is_read_in_place(array: SSAValue) -> bool:
+        users = [op for op in whole.op.walk() if array in map(tile_behind, filter(is_array, op.operands))]
+        in_place = [read.op for read in reads_of(piece.op) if read.array is array and read.at == output.at]
+        return bool(users) and users == in_place
+
+    return [array for array in dying if not output.combine and _alike(array, whole) and is_read_in_place(array)]
+
+
 def wishes_in(
     block: Block, deaths: Mapping[Operation | None, list[SSAValue]], wanted: Mapping[SSAValue, SSAValue]
 ) -> dict[SSAValue, SSAValue]:

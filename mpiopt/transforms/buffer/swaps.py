@@ -81,7 +81,8 @@ def _unfold_blocks(op: core.BlocksOp, prologue: Prologue) -> None:
         builder.insert(scf.ForOp(lo, hi, step, [], body))
         builder.block, builder.before = body, body.last_op
         builder.let(body.args[0], symbol=stripe.lo)
-        builder.let(builder.index(minimum(stripe.lo + stripe.size, whole.hi)), symbol=stripe.hi)
+        if stripe.size != 1:
+            builder.let(builder.index(minimum(stripe.lo + stripe.size, whole.hi)), symbol=stripe.hi)
     for inner in list(op.body.ops)[:-1]:
         builder.insert(op.body.detach_op(inner))
     erase(op)

@@ -157,6 +157,8 @@ class _Entry:
                 messages.poll(op)
             case tile.FinishOp():
                 messages.finish(op)
+            case tile.LookupOp():
+                messages.lookup(op)
             case tile.RelayOp():
                 messages.relay(op)
             case tile.ChargeOp():

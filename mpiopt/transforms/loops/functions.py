@@ -20,9 +20,11 @@ from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Range
 from mpiopt.ir.record_ops import RecordOp
 from mpiopt.targets.contract import function_with
+from mpiopt.transforms.kernel_pass import rewrite_records
 from mpiopt.transforms.loops.code import INDEX, Code, helper_type, pointer_to
 from mpiopt.transforms.loops.gemm_loops import emit_gemm
 from mpiopt.transforms.loops.nest_loops import emit_nest
+from mpiopt.transforms.loops.schedule import innermost_span
 from mpiopt.transforms.simplify.bodies import constant_of, exact_properties
 
 Sweep = tile.NestOp | tile.GemmOp
@@ -98,6 +100,8 @@ class Functions:
         parts = map(Range, ends[::2], ends[1::2])
         domain = tuple(notation.replace(span, part=part) for span, part in zip(first.spec.domain, parts, strict=True))
         model.spec = notation.replace(first.spec, domain=domain)
+        if isinstance(model, tile.NestOp):
+            _drop_single_trips(model)
 
         inputs = [value for value in _inputs(model) if constant_of(value) is None]
         own = [str(end) for end, differs in zip(ends, differing, strict=True) if differs]
@@ -148,6 +152,19 @@ class Functions:
         name = next(name for n in range(1, len(self.taken) + 2) if (name := stem + f"_{n}" * (n > 1)) not in self.taken)
         self.taken.add(name)
         return name
+
+
+def _drop_single_trips(nest: tile.NestOp) -> None:
+    """An outer index with one value needs no loop."""
+    steps = dict(zip(nest.domain, nest.spec.steps or (1,) * len(nest.domain), strict=True))
+    if nest.spec.ordered or not nest.domain:
+        return
+    outer = (span for span in nest.domain if span != innermost_span(nest) and steps[span] == 1)
+    single = {span.name: span.part.lo for span in outer if span.part and span.part.length == 1}
+    kept = tuple(span for span in nest.domain if span.name not in single)
+    if single:
+        nest.spec = notation.replace(nest.spec, domain=kept, steps=nest.spec.steps and tuple(map(steps.get, kept)))
+        rewrite_records(nest, lambda record: notation.substitute(record, single))
 
 
 def _first_before_end(name: str) -> tuple[bool, str]:

@@ -146,6 +146,14 @@ class Messages:
         if target:
             self.code.call("mpiopt_attach", field, *target)
 
+    def lookup(self, op: tile.LookupOp) -> None:
+        table, keys, result = map(array_type, op.operands)
+        splits = (self.split(kind.layout[0], kind.shape[0]) for kind in (table, result))
+        row_bytes = self.elements(table, slice(1, None)) * cost.element_bytes(table.element)
+        buffers = (self.values[operand] for operand in op.operands)
+        sizes = self.elements(keys, slice(1, None)), row_bytes
+        self.code.call("mpiopt_look_up", self.context, self.slot(), *buffers, *splits, *sizes)
+
     # Reductions
 
     def make_subgrids(self, kernel: core.KernelOp) -> None:

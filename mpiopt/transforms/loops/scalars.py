@@ -72,7 +72,8 @@ class Scalars:
         unsure = [
             (i, held) for i, extent, held in axes if output.combine and (i - i.offset * jammed, extent) not in spans
         ]
-        return [condition for index, held in unsure for condition in within(index, held.lo, held.hi)]
+        conditions = (condition for index, held in unsure for condition in within(index, held.lo, held.hi))
+        return [condition for condition in conditions if condition.slack.constant != 0]
 
     def write(self, buffer: SSAValue, output: core.Output, value: SSAValue) -> None:
         code, touch = self.code, Touch(buffer, output.at)

@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import bf16, f32, f64
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from mpiopt.analysis import cost
-from mpiopt.analysis.accesses import arrays_read
+from mpiopt.analysis.accesses import arrays_read, indices_in
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core.builder import Builder
@@ -28,7 +28,7 @@ from mpiopt.targets.helpers import integer_macro
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
 from mpiopt.transforms.loops.gemm_loops import Run, part_of
 from mpiopt.transforms.loops.schedule import Touch
-from mpiopt.transforms.loops.stage_factor import indices_in, stage_factor
+from mpiopt.transforms.loops.stage_factor import stage_factor
 from mpiopt.transforms.prologue import Prologue
 
 NARROWEST = 4

@@ -16,6 +16,7 @@ from contextlib import ExitStack
 
 from xdsl.ir import Operation, SSAValue
 
+from mpiopt.analysis.accesses import indices_in
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import Index, clamp, maximum, minimum, product
@@ -25,25 +26,13 @@ from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.boxes import with_box
 from mpiopt.transforms.control_flow import counted_loop
 from mpiopt.transforms.kernel_pass import erase
-from mpiopt.transforms.prologue import Prologue, symbols_of
+from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import prune
 
 STRIP_ROWS = 96
 """Enough to repay the packing of the other factor."""
 STRIP_ELEMENTS = 1 << 18
 """Long rows go fewer at a time, so that the buffer stays small."""
-
-
-def indices_in(value: SSAValue, nest: tile.NestOp) -> set[str]:
-    """The symbols that a value in the nest's body depends on."""
-    seen: set[Operation] = set()
-    pending = [value.owner]
-    while pending:
-        op = pending.pop()
-        if isinstance(op, Operation) and op.parent is nest.body and op not in seen:
-            seen.update(op.walk())
-            pending += (operand.owner for inner in op.walk() for operand in inner.operands)
-    return {name for op in seen for name in symbols_of(op)}
 
 
 def stage_factor(nest: tile.NestOp, factor: SSAValue, rows: core.Span, prologue: Prologue) -> tile.NestOp:

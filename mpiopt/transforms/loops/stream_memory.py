@@ -1,9 +1,9 @@
 """Keeps memory busy while the processor computes, and the cache free of what will not be read again.
 
 In a loop over blocks of rows, the nest with the most arithmetic prefetches the next block of an input that an earlier
-nest would otherwise wait for. A reduction that has no such help prefetches a page ahead in its input, where the
-hardware would stop. A nest that writes a result which the kernel never reads stores past the cache, if at run time it
-is large.
+nest would otherwise wait for. A reduction or a stencil that has no such help prefetches a page ahead in its input,
+where the hardware would stop. A nest that writes a result which the kernel never reads stores past the cache, if at run
+time it is large.
 """
 
 from collections import defaultdict
@@ -21,6 +21,9 @@ from mpiopt.ir.index import Index, product
 from mpiopt.transforms.kernel_pass import KernelPass, statements
 
 PAGE_BYTES = 4096
+
+
+MANY_STREAMS = 12
 LIGHT = 16
 """The most arithmetic of a nest that memory, and not the processor, holds up."""
 
@@ -37,15 +40,23 @@ class StreamMemory(KernelPass):
             if isinstance(op, scf.ForOp):
                 _prefetch_next_block(op)
                 in_blocks.update(str(symbol) for inner in op.body.block.ops for symbol in bound_by(inner))
-            elif isinstance(op, tile.NestOp) and _waits_for_memory(op, in_blocks):
-                _prefetch_next_page(op)
-            elif (
-                isinstance(op, tile.NestOp)
-                and op.domain
-                and _is_final(op.operands[0])
-                and not op.spec.outputs[0].combine
-            ):
-                op.spec = notation.replace(op.spec, streams=True)
+            elif isinstance(op, tile.NestOp) and op.domain:
+                if _waits_for_memory(op, in_blocks) or _confuses_the_hardware(op, in_blocks):
+                    _prefetch_next_page(op)
+                if _is_final(op.operands[0]) and not op.spec.outputs[0].combine:
+                    op.spec = notation.replace(op.spec, streams=True)
+
+
+def _confuses_the_hardware(nest: tile.NestOp, in_blocks: set[str]) -> bool:
+    """Whether it is a stencil, of whose rows only one comes from memory.
+
+    A wavefront finds most of its rows in the cache, and gains only if it has more than the hardware can follow.
+    """
+    inner = nest.domain[-1].name
+    rows = {(read.array, read.at[:-1]) for read in reads_of(nest) if inner in notation.symbols_in(read.at[-1:])}
+    if notation.symbols_in(nest.box) & in_blocks:
+        return len(rows) >= MANY_STREAMS and not nest.spec.slight
+    return len(rows) >= len({array for array, _ in rows}) + 2 and not nest.spec.slight
 
 
 def _is_final(buffer: SSAValue) -> bool:

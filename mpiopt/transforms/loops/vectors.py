@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import f64, i1, i64
+from xdsl.dialects.builtin import f32, f64, i1, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
@@ -20,13 +20,15 @@ from mpiopt.ir.index import Condition, Index, at_least, minimum, product, select
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.loops.code import INDEX, Argument, named
 from mpiopt.transforms.loops.scalars import Scalars
-from mpiopt.transforms.loops.schedule import Touch, is_contiguous, looked_up_axes
+from mpiopt.transforms.loops.schedule import Touch, is_contiguous, looked_up_axes, touches_of
 from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, HALVES, VECTORS, VectorOps, has_vector_form, kind_of
 
 STREAMED_BYTES = 24 << 20
 """A rank's output of this size does not stay in the cache anyway."""
 STREAMED_ROW_BYTES = 2048
 """A row's ragged ends share cache lines with streamed vectors, which is slow enough to ruin shorter rows."""
+FEWEST_SHUFFLED = 4
+"""The narrowest stencil, from end to end, that has enough unaligned loads for shuffles to save any."""
 
 
 class Vectors:
@@ -147,11 +149,15 @@ class Vectors:
             code.bound["gap'"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
             self.aligned = True
             gap = Index.symbol("gap'")
-        elif part.lo == 0 or self.span.split:
+        elif part.lo == 0 or self.span.split or self._starts_a_row(part.lo):
             return part.lo
         else:
             gap = -part.lo % self.lanes
         return code.name(f"{self.span.name}_head", code.index(minimum(part.lo + gap, part.hi)))
+
+    def _starts_a_row(self, start: Index) -> bool:
+        kinds = (array_type(touch.array) for touch in touches_of(self.schedule.nest) if touch.at)
+        return any(kind.held[-1].lo == start for kind in kinds)
 
     def _ragged(self, count: Index, totals: dict[int, list[SSAValue]]) -> None:
         self.count = self.code.name("lanes", self.code.index(count))
@@ -214,7 +220,7 @@ class Vectors:
         code = self.code
         match op:
             case core.ReadOp():
-                return [self._load(Touch(op.array, op.spec.at))]
+                return [self._shuffled(op) or self._load(Touch(op.array, op.spec.at))]
             case core.IndexOp():
                 return [self.ops.helper("vi64", "iota", code.index(op.spec.value))]
             case core.WhenOp():
@@ -256,6 +262,21 @@ class Vectors:
             return self.code.value("vi32_mask_from_bools", emitc.OpaqueType("vi32"), self._address(touch), lanes)
         name, count = self._access("load", touch)
         return self.code.value(name, emitc.OpaqueType(name[:4]), self._address(touch), *count)
+
+    def _shuffled(self, read: core.ReadOp) -> SSAValue | None:
+        """A neighbour in a stencil's row, picked from the vectors of two that lie further out."""
+        touch, element = Touch(read.array, read.spec.at), read.result.type
+        if self.count or element not in (f32, f64) or self._is_narrow(element) or touch.at[-1] == self.span.index:
+            return None
+        if self.schedule.runs_along(touch) is not None:  # a neighbour may lie across the tile's edge
+            return None
+        others = (op.spec.at for op in self.schedule.ops if isinstance(op, core.ReadOp) and op.array is read.array)
+        offsets = [(at[-1] - touch.at[-1]).constant or 0 for at in others if at[:-1] == touch.at[:-1]]
+        back, ahead = -min(offsets, default=0), max(offsets, default=0)
+        if min(back, ahead) <= 0 or back + ahead < FEWEST_SHUFFLED:
+            return None
+        kind = VECTORS[element]
+        return self.code.value(f"{kind}_load_between", emitc.OpaqueType(kind), self._address(touch), back, ahead)
 
     def _store(self, touch: Touch, value: SSAValue, verb: str = "store") -> None:
         name, count = self._access(verb, touch)

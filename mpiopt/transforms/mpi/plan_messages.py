@@ -19,7 +19,8 @@ from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis.accesses import arrays_read, reads_of
 from mpiopt.analysis.alignment import overhang
-from mpiopt.ir.dialects import core, tile
+from mpiopt.analysis.control import stripe_of
+from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import ZERO, Index, maximum, product
@@ -27,7 +28,7 @@ from mpiopt.ir.layout import Need, Range
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.assign_buffers import AssignBuffers
 from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, statements
-from mpiopt.transforms.mpi.rings import run_in_a_ring
+from mpiopt.transforms.mpi.rings import run_in_a_ring, stripe_in_a_ring
 from mpiopt.transforms.partition.bind_contract import BindContract
 from mpiopt.transforms.partition.shard_partition import ShardPartition
 from mpiopt.transforms.prologue import Prologue
@@ -45,7 +46,7 @@ class PlanMessages(KernelPass):
                 stage.run(kernel)
         prologue = Prologue(kernel)
         for op in statements(kernel.body):
-            if isinstance(op, tile.NestOp):
+            if isinstance(op, tile.NestOp) or stripe_of(op):
                 _pass_round(op, prologue)
         for block in blocks(kernel.body):
             runs = [list(run) for _, run in groupby(block.ops, lambda op: isinstance(op, core.FetchOp) or op)]
@@ -72,17 +73,19 @@ def halo_plan(arrays: Sequence[SSAValue], spec: tile.Plan, user: Operation, prol
     return prologue.hoist(plan)
 
 
-def _pass_round(nest: tile.NestOp, prologue: Prologue) -> None:
-    owners = (array.owner for array in arrays_read(nest))
+def _pass_round(user: Operation, prologue: Prologue) -> None:
+    owners = (array.owner for array in arrays_read(user))
     fetches = [op for op in owners if isinstance(op, core.FetchOp) and op.spec.cause == "ring"]
     passengers = {}
-    for fetch in fetches:
+    for fetch in (fetch for fetch in fetches if fetch.parent is user.parent):
         axes = enumerate(zip(fetch.spec.needs[0], array_type(fetch.result).layout, strict=True))
         passengers[fetch.result] = fetch.operands[0], next(a for a, (reach, split) in axes if split and not reach.split)
-    if fetches:
-        index = next(read.at[passengers[read.array][1]] for read in reads_of(nest) if read.array in passengers)
-        run_in_a_ring(nest, index, passengers, prologue)
-    for fetch in fetches:
+    if passengers and isinstance(user, tile.NestOp):
+        index = next(read.at[passengers[read.array][1]] for read in reads_of(user) if read.array in passengers)
+        run_in_a_ring(user, index, passengers, prologue)
+    elif passengers and isinstance(user, scf.ForOp) and (stripe := stripe_of(user)):
+        stripe_in_a_ring(user, stripe, passengers, prologue)
+    for fetch in (fetch for fetch in fetches if fetch.result in passengers):
         erase(fetch)
 
 

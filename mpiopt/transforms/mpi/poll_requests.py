@@ -6,16 +6,17 @@ becomes
 
     start %plan; for strip = lo to hi step rows { nest [strip <= i < min(strip + rows, hi), j < N]; poll %plan }; wait
 
-A matrix product is cut along the index that it sums over, which costs it no packing.
+A matrix product is cut along the index that it sums over, which costs it no packing. A loop over blocks polls
+after each.
 """
 
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IndexType
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from mpiopt.analysis.hazards import Sweep
-from mpiopt.ir.dialects import core, tile
+from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import Index, below, maximum, minimum
 from mpiopt.ir.layout import Range
@@ -23,7 +24,7 @@ from mpiopt.ir.notation import replace
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.boxes import restricted
 from mpiopt.transforms.control_flow import counted_loop
-from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase
+from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, inner_blocks
 from mpiopt.transforms.loops.schedule import Schedule
 from mpiopt.transforms.mpi.workload import FEWEST_POINTS, Workload
 from mpiopt.transforms.prologue import Prologue, symbols_of
@@ -55,6 +56,21 @@ class PollRequests(KernelPass):
                         pass
                     case tile.NestOp() | tile.GemmOp() if flying and workload.points([op]) >= FEWEST_POINTS:
                         cutter.cut(op, flying)
+                    case scf.ForOp() | scf.IfOp() if flying:
+                        for loop in _innermost_loops_over_blocks(op):
+                            builder = Builder.at(prologue.symbols, core.terminator(loop.body.block))
+                            for request in flying:
+                                builder.insert(tile.PollOp(Nothing(), [request]))
+                        waited = {inner.operands[0] for inner in op.walk() if isinstance(inner, tile.WaitOp)}
+                        flying = [request for request in flying if request not in waited]
+
+
+def _innermost_loops_over_blocks(op: Operation) -> list[scf.ForOp]:
+    """Their trips are strips already."""
+    found = [loop for block in inner_blocks(op) for inner in block.ops for loop in _innermost_loops_over_blocks(inner)]
+    if found or not isinstance(op, scf.ForOp):
+        return found
+    return [] if isinstance(op.step.owner, core.IndexOp) and op.step.owner.spec.value == 1 else [op]
 
 
 class _Cutter:

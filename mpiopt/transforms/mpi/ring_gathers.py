@@ -9,6 +9,7 @@ becomes
 which plan-messages turns into a loop over the ranks' blocks of i, each arriving while the one before is multiplied.
 It applies to a reduction that uses every element that it reads many times: a matrix product, or a sum over all pairs.
 A matrix-vector product has too little work to hide a message from each rank behind, and keeps its allgather.
+The loop of `block-softmax` takes its keys and values in any order too, which gives ring attention.
 """
 
 from dataclasses import dataclass
@@ -16,19 +17,17 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import arrays_read, reads_of, users_of
+from mpiopt.analysis.control import stripe_of
+from mpiopt.analysis.cost import reuses_all_it_reads
 from mpiopt.ir import notation
-from mpiopt.ir.dialects import core, tile
+from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.index import Index
-from mpiopt.ir.layout import Split, grid_dimensions
+from mpiopt.ir.layout import Range, Split, grid_dimensions
 from mpiopt.ir.xdsl_private import set_type
 from mpiopt.targets.contract import contract_of
 from mpiopt.transforms.kernel_pass import Form, KernelPass, move_before, statements
-
-LEAST_REUSE = 64
-"""How often an element must be used, at nominal sizes."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +59,6 @@ def suits_a_ring(op: core.ComputeOp, index: Index) -> bool:
     return any(array_type(a).layout[at.index(index)] != array_type(partial).layout[at.index(index)] for a in combined)
 
 
-def reuses_all_it_reads(op: core.ComputeOp | tile.NestOp) -> bool:
-    """Whether `op` is a plain reduction, with no guard or lookup, that does far more arithmetic than it reads."""
-    indices = {span.index for span in op.domain}
-    if not all(output.combine and indices.issuperset(output.at) for output in op.spec.outputs):
-        return False
-    if any(isinstance(inner, core.WhenOp | core.LetOp) for inner in op.body.ops):
-        return False
-    unused = ([s.extent for s in op.domain if s.name not in notation.symbols_in(read.at)] for read in reads_of(op))
-    return all(cost.nominal_volume(extents) >= LEAST_REUSE for extents in unused)
-
-
 class _Route(NamedTuple):
     along: Index
     split: Split
@@ -78,34 +66,40 @@ class _Route(NamedTuple):
 
 
 def _routes(op: Operation) -> dict[core.FetchOp, _Route]:
-    if not isinstance(op, core.ComputeOp) or not reuses_all_it_reads(op):
+    if not stripe_of(op) and not (isinstance(op, core.ComputeOp) and reuses_all_it_reads(op)):
         return {}
-    kernel: Operation | None = op
-    while kernel and not isinstance(kernel, core.KernelOp):
-        kernel = kernel.parent_op()
-    contract = contract_of(kernel) if kernel else None
-    local = {Index.symbol(size.name): split for size in (contract.values if contract else ()) for split in size.layout}
-    shared = grid_dimensions(tuple(span.split or local.get(span.extent) for span in op.domain))
     fetches = (array.owner for array in arrays_read(op) if isinstance(array.owner, core.FetchOp))
-    return {fetch: route for fetch in fetches if (route := _route(fetch, op, shared))}
+    return {fetch: route for fetch in fetches if fetch.parent is op.parent and (route := _route(fetch, op))}
 
 
-def _route(fetch: core.FetchOp, op: core.ComputeOp, shared: frozenset[int]) -> _Route | None:
-    """The one axis that the fetch gathers for `op` alone.
-
-    It must be among the grid dimensions over which the work is `shared`. Each rank takes the blocks in another order,
-    so ranks that computed the same sums would differ in their last bits.
-    """
+def _route(fetch: core.FetchOp, op: Operation) -> _Route | None:
+    """The one axis that the fetch gathers for `op` alone."""
     old, new = array_type(fetch.operands[0]), array_type(fetch.result)
     changed = [axis for axis, pair in enumerate(zip(old.layout, new.layout, strict=True)) if pair[0] != pair[1]]
     if new.geometry.fetched or old.geometry.part or new.geometry.part or len(changed) != 1:
         return None
     (axis,) = changed
-    split, extent = old.layout[axis], old.shape[axis]
-    if not split or split.width or new.layout[axis] or fetch.parent is not op.parent or users_of(fetch.result) != [op]:
+    split, extent, stripe = old.layout[axis], old.shape[axis], stripe_of(op)
+    if not split or split.width or new.layout[axis]:
         return None
-    indices = {read.at[axis] for read in reads_of(op) if read.array is fetch.result}
-    span = next((span for span in op.domain if indices == {span.index}), None)
-    if span is None or span != core.Span(span.index, extent) or not shared.issuperset(split.grid):
-        return None
-    return _Route(span.index, split, extent)
+    for user in users_of(fetch.result):
+        if not isinstance(user, core.ComputeOp) or not op.is_ancestor(user):
+            return None
+        index, *others = {read.at[axis] for read in reads_of(user) if read.array is fetch.result}
+        span = core.Span(index, extent, part=Range(stripe.lo, stripe.hi) if stripe else None)
+        if others or span not in user.domain or not _shared_over(user).issuperset(split.grid):
+            return None
+    return _Route(stripe.span.index if stripe else index, split, extent)
+
+
+def _shared_over(op: core.ComputeOp) -> frozenset[int]:
+    """The grid dimensions along which the ranks do different work.
+
+    Each takes the blocks in another order, so ranks that computed the same sums would differ in their last bits.
+    """
+    kernel: Operation | None = op
+    while kernel and not isinstance(kernel, core.KernelOp):
+        kernel = kernel.parent_op()
+    contract = contract_of(kernel) if kernel else None
+    local = {Index.symbol(size.name): split for size in (contract.values if contract else ()) for split in size.layout}
+    return grid_dimensions(tuple(span.split or local.get(span.extent) for span in op.domain))

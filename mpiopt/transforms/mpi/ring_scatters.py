@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from xdsl.dialects.builtin import f32, f64
 
 from mpiopt.analysis.accesses import arrays_read
+from mpiopt.analysis.cost import reuses_all_it_reads
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder
@@ -23,7 +24,6 @@ from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer import nests
 from mpiopt.transforms.buffer.liveness import tile_behind
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
-from mpiopt.transforms.mpi.ring_gathers import reuses_all_it_reads
 from mpiopt.transforms.mpi.rings import clears_for, run_in_a_ring
 from mpiopt.transforms.prologue import Prologue
 

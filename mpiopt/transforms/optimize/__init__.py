@@ -7,6 +7,8 @@ PASSES = (
     "merge-halos",
     "merge-reductions",
     "hoist-reciprocals",
+    "route-lookups",
+    "block-softmax",
     "block-rows",
     "tile-time",
     "order-axes",

@@ -6,21 +6,23 @@ becomes
 
     %y = blocks (rows lo to hi of M) { the same five ops for lo <= i < hi; yield %y }
 
-The input is read from memory once, and what only the chain uses shrinks to one block: attention never stores its
-scores. Blocks nest, so a chain over batch, head and query is cut along each in turn.
+The input is read from memory once, and what only the chain uses shrinks to one block.
+Blocks nest, so a chain over batch, head and query is cut along each in turn.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
-from mpiopt.analysis.accesses import reads_of, sibling_in
+from mpiopt.analysis.accesses import reads_of, statement_of
+from mpiopt.analysis.control import stripes_around
 from mpiopt.ir.dialects import core
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, bound_by
@@ -33,6 +35,8 @@ from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks
 from mpiopt.transforms.mpi.ring_gathers import suits_a_ring
 from mpiopt.transforms.prologue import Prologue
 
+Member = TypeVar("Member", bound=Operation)
+
 LONGEST_CHAIN = 64
 """In statements looked at."""
 FEWEST_PRODUCT_ROWS = 192
@@ -40,6 +44,7 @@ FEWEST_PRODUCT_ROWS = 192
 PACKED_BYTES_A_ROW = 8192
 """An operand that is too large to stay cached takes more: a row for every so many of its bytes."""
 LARGEST_PRODUCT_BLOCK = 32 << 20
+"""What the temporaries of such a block may take up."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class _Touch:
     array: SSAValue
     row_axis: int | None
     within_row: list[int]
+    striped: dict[int, Index]
+    """Those of them on which it stays within a loop's stripe, with its size."""
 
 
 @dataclass
@@ -143,12 +150,15 @@ class _Chain:
     def _touches(self) -> Iterator[_Touch]:
         for op, row in self.indices.items():
             if isinstance(op, core.ComputeOp):
-                cut = {span.index for span in op.domain if span.part or span.extent == 1}
+                stripes = stripes_around(op)
+                sizes = {span.index: stripes[span.part] for span in op.domain if span.part in stripes}
+                cut = {span.index for span in op.domain if span.part or span.extent == 1} - sizes.keys()
                 written = ((result, output.at) for result, output in zip(op.results, op.spec.outputs, strict=True))
                 for array, at in (*written, *((read.array, read.at) for read in reads_of(op))):
                     axes = [axis for axis, index in enumerate(at) if index not in cut and index.constant is None]
                     row_axis = at.index(row) if row in at else None
-                    yield _Touch(op, array, row_axis, [axis for axis in axes if axis != row_axis])
+                    striped = {axis: sizes[index] for axis, index in enumerate(at) if index in sizes}
+                    yield _Touch(op, array, row_axis, [axis for axis in axes if axis != row_axis], striped)
 
     def pays(self, block_bytes: int) -> bool:
         """Whether more than a block of long, contiguous rows is gone through twice."""
@@ -161,12 +171,27 @@ class _Chain:
         row = sum(n * cost.element_bytes(array_type(t.array).element) for n, t in zip(lengths, reused, strict=True))
         return row > 0 and 2 * row * cost.nominal_extent(self.span.extent) > block_bytes
 
+    def _stays_inside(self, array: SSAValue) -> bool:
+        return array in self.axes and all(statement_of(use.operation) in self.indices for use in array.uses)
+
+    def _is_a_batch(self) -> bool:
+        """Whether each row has matrix products of its own and sends nothing, so that rows gain nothing together."""
+        products = [op for op in self.indices if cost.is_contraction(op)]
+        sends = any(isinstance(op, core.CombineOp) for op in self.indices)
+        shared = any(touch.op in products and touch.row_axis is None for touch in self._touches())
+        return bool(products) and not sends and not shared
+
     def rows_that_fit(self, block_bytes: int, prologue: Prologue) -> Index:
+        if self._is_a_batch():
+            return ONE
         in_row: dict[SSAValue, Index] = {}
         packed = []
         for touch in self._touches():
             kind = array_type(touch.array)
-            lengths = (prologue.owned(kind.layout[axis], kind.shape[axis]).length for axis in touch.within_row)
+            lengths = (
+                touch.striped.get(axis) or prologue.owned(kind.layout[axis], kind.shape[axis]).length
+                for axis in touch.within_row
+            )
             size = product(lengths) * cost.element_bytes(kind.element)
             if touch.row_axis is not None:
                 in_row[touch.array] = size
@@ -176,7 +201,8 @@ class _Chain:
         rows = maximum(Index.of(block_bytes) // row, 1)
         if packed:
             fewest = min(FEWEST_PRODUCT_ROWS, max(block_bytes // 2048, 1))  # a small `block_bytes` scales it down
-            more = minimum(maximum(*packed) // PACKED_BYTES_A_ROW, Index.of(LARGEST_PRODUCT_BLOCK) // row)
+            stored = maximum(total(size for array, size in in_row.items() if self._stays_inside(array)), 1)
+            more = minimum(maximum(*packed) // PACKED_BYTES_A_ROW, Index.of(LARGEST_PRODUCT_BLOCK) // stored)
             rows = maximum(rows, fewest, more)
         count = prologue.owned(self.span.split, self.span.extent).length
         return prologue.facts().simplify(minimum(rows, maximum(count, 1)))
@@ -194,11 +220,13 @@ class _Chain:
             ahead = Builder.at(prologue.symbols, outermost)
             agreed = ahead.insert(core.AgreeOp(Nothing(), [ahead.index(size)], [IndexType()])).result
             size = ahead.let(agreed, Range(ONE, size + 1), prologue.symbols.fresh("common_rows"))
-        stripe = core.Stripe(self.span, size, prologue.symbols.fresh("row_lo"), prologue.symbols.fresh("row_hi"))
-        leaves = (
-            a for a in self.axes if any(sibling_in(builder.block, u.operation) not in self.indices for u in a.uses)
+        stripe = core.Stripe(
+            self.span,
+            size,
+            prologue.symbols.fresh("batch" if size == 1 else "row_lo"),
+            prologue.symbols.fresh("row_hi"),
         )
-        escaping = [*leaves, *self.totals]
+        escaping = [*(array for array in self.axes if not self._stays_inside(array)), *self.totals]
         wrapper = builder.insert(
             core.BlocksOp(core.Striping((stripe,)), types=[a.type for a in escaping], blocks=[Block()])
         )
@@ -208,19 +236,21 @@ class _Chain:
             array.replace_uses_with_if(result, lambda use: not wrapper.is_ancestor(use.operation))
         with builder.inside(wrapper.body):
             builder.yield_([_computed_in_place(array, builder, self) for array in escaping])
-        self._restrict(Range(stripe.lo, stripe.hi))
+        restrict(self.indices, self.axes, Range(stripe.lo, stripe.lo + 1 if size == 1 else stripe.hi))
         return wrapper
 
-    def _restrict(self, part: Range) -> None:
-        for op, index in self.indices.items():
-            if isinstance(op, core.ComputeOp):
-                op.spec = replace(
-                    op.spec, domain=tuple(replace(s, part=part) if s.index == index else s for s in op.domain)
-                )
-        for array, axis in self.axes.items():
-            kind = array_type(array)
-            parts = kind.geometry.part or (None,) * len(kind.shape)
-            set_type(array, kind.having(part=(*parts[:axis], part, *parts[axis + 1 :])))
+
+def restrict(indices: Mapping[Member, Index | None], axes: Mapping[SSAValue, int], part: Range) -> None:
+    """Makes ops compute one part of an index each, and their arrays hold one part of an axis."""
+    for op, index in indices.items():
+        if isinstance(op, core.ComputeOp):
+            op.spec = replace(
+                op.spec, domain=tuple(replace(s, part=part) if s.index == index else s for s in op.domain)
+            )
+    for array, axis in axes.items():
+        kind = array_type(array)
+        parts = kind.geometry.part or (None,) * len(kind.shape)
+        set_type(array, kind.having(part=(*parts[:axis], part, *parts[axis + 1 :])))
 
 
 def _computed_in_place(array: SSAValue, builder: Builder, chain: _Chain) -> SSAValue:

@@ -5,8 +5,8 @@
 becomes
 
     for t0 step depth {
-      exchange a halo of 2 * depth
-      for strip, for front:
+      start an exchange of 2 * depth
+      for the interior, and after the wait each side of it:   for strip, for front:
         for s in 0 .. depth:   nest %B, then nest %A, on the rows at `front`, each trailing the one before
     }
 
@@ -18,30 +18,30 @@ The depth follows at run time from the tile, and the exchange serves halos that 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
-from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of
 from mpiopt.analysis.stencils import StencilLoop, as_stencil_loop, tile_of
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, bound_by
-from mpiopt.ir.index import ZERO, Index, IndexLike, ceil_div, maximum, minimum, product, total
+from mpiopt.ir.index import ZERO, Index, ceil_div, minimum
 from mpiopt.ir.layout import Need, Range, Reach
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.boxes import updated_where, with_box
+from mpiopt.transforms.control_flow import CarryingLoop, carrying_loop, counted_loop
 from mpiopt.transforms.kernel_pass import KernelPass, blocks, erase, replace_op, rewrite_records
 from mpiopt.transforms.mpi.plan_messages import halo_plan
+from mpiopt.transforms.optimize.wavefront import Piece, Region, Wavefront
 from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import constant_of
 
-REDUNDANCY = 8
-"""A halo is at most this fraction of its tile, since its points are computed twice."""
+Fields = dict[SSAValue, SSAValue]
+"""The halo field around each split buffer."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class TileTime(KernelPass):
     """The deepest halo, in points. With 0 it follows from the arrays' rank."""
     front_rows: int = 0
     """By how many rows the wavefront advances. With 0 that follows from the rank too."""
+    overlap: bool = True
+    """Compute the interior while the halo is on its way."""
 
     def rewrite(self, kernel: core.KernelOp) -> None:
         prologue = Prologue(kernel)
@@ -68,45 +70,10 @@ class TileTime(KernelPass):
 class _Tiler:
     def __init__(self, stencils: StencilLoop, step: int, options: TileTime, prologue: Prologue) -> None:
         self.stencils, self.loop, self.step = stencils, stencils.loop, step
-        self.options, self.prologue = options, prologue
+        self.overlap, self.prologue = options.overlap, prologue
         self.builder = Builder.at(prologue.symbols, self.loop)
-        self.rank = len(stencils.roots)
-        self.owned = {axis: prologue.owned(root, root.parent) for axis, root in enumerate(stencils.roots) if root}
-        self.depth = self._depth()
-        self.pieces = self._pieces()
-
-    # Sizes
-
-    def _depth(self) -> Index:
-        """In trips, and the same on every rank."""
-        deepest = self.options.halo_depth or {1: 64, 2: 40}.get(self.rank, 12)
-        limits: list[IndexLike] = [deepest // max(sum(self.stencils.lags(0)), 1)]
-        for axis, root in enumerate(self.stencils.roots):
-            radius = self.stencils.radius(axis) if root else None
-            if root and radius and (reach := max(radius.back, radius.ahead)):
-                parts = self.prologue.ownership(root, root.parent).parts
-                limits.append(
-                    root.parent // (parts * reach * (1 if self.options.halo_depth else REDUNDANCY * len(self.owned)))
-                )
-        return self.prologue.define("depth", maximum(minimum(*limits), 1))
-
-    def _pieces(self) -> dict[int, Index]:
-        """The length of a piece along each axis that is cut, outermost loop first."""
-        arrays = [array_type(buffer) for buffer in (*self.stencils.written, *self.stencils.constants)]
-        slabs = (
-            product(h.length for h in a.held[2:]) * cost.element_bytes(a.element)
-            for a in arrays
-            if len(a.held) == self.rank
-        )
-        slab, lag = maximum(total(slabs), 1), max(self.stencils.lags(0))
-        if self.rank == 1:
-            return {0: maximum(Index.of(self.options.tile_bytes // 24) // slab, 1)}
-        rows = self.options.front_rows or (6 if self.rank == 2 else 3 * max(lag, 1))
-        if not self.stencils.is_regular(1):
-            return {0: Index.of(rows)}
-        narrowest = 1 + 3 * max(self.stencils.lags(1))
-        width = maximum(Index.of(self.options.tile_bytes) // (slab * (rows + 2 * lag)), narrowest)
-        return {1: self.prologue.define("width", self.prologue.facts().simplify(width)), 0: Index.of(rows)}
+        self.front = Wavefront(stencils, prologue, options.tile_bytes, options.halo_depth, options.front_rows)
+        self.depth = self.front.depth
 
     # Halos
 
@@ -125,15 +92,18 @@ class _Tiler:
             need.append(notation.replace(whole, below=below - split.offset, above=above - split.offset))
         return tuple(need)
 
-    def _plan(self, buffers: Sequence[SSAValue]) -> tile.PlanOp:
-        spec = tile.Plan("deep halo", tuple((self._need(buffer),) for buffer in buffers))
+    def _plan(self, buffers: Sequence[SSAValue], buffered: bool) -> tile.PlanOp:
+        spec = tile.Plan("deep halo", tuple((self._need(buffer),) for buffer in buffers), buffered=buffered)
         return halo_plan(buffers, spec, self.stencils.stages[0].nest, self.prologue)
 
-    def _connect(self, plan: tile.PlanOp, buffers: Sequence[SSAValue], exchange: bool) -> None:
+    def _connect(self, plan: tile.PlanOp, buffers: Sequence[SSAValue]) -> None:
         for field, buffer in zip(plan.fields, buffers, strict=True):
             self.builder.insert(tile.ConnectOp(Nothing(), [field, buffer]))
-        for op in (tile.StartOp, tile.WaitOp) if exchange else ():
-            self.builder.insert(op(Nothing(), [plan.results[0]]))
+
+    def _exchange(self, plan: tile.PlanOp | None, *steps: type[tile.StartOp | tile.WaitOp]) -> None:
+        for step in steps:
+            if plan:
+                self.builder.insert(step(Nothing(), [plan.results[0]]))
 
     def _freshness(self, buffer: SSAValue) -> str:
         """How often a halo has to be exchanged: "once", "always" or "never"."""
@@ -157,27 +127,27 @@ class _Tiler:
         loop, old = self.loop, self.loop.body.block
         split = [b for b in (*self.stencils.written, *self.stencils.constants) if any(array_type(b).layout)]
         groups = {how: [b for b in split if self._freshness(b) == how] for how in ("once", "always", "never")}
-        plans = {how: self._plan(buffers) for how, buffers in groups.items() if buffers}
+        overlaps = self.overlap and bool(groups["always"]) and self.stencils.uses_a_halo()
+        plans = {how: self._plan(group, overlaps and how == "always") for how, group in groups.items() if group}
         fields = {b: field for how, plan in plans.items() for b, field in zip(groups[how], plan.fields, strict=True)}
         if "once" in plans:
-            self._connect(plans["once"], groups["once"], exchange=True)
+            self._connect(plans["once"], groups["once"])
+            self._exchange(plans["once"], tile.StartOp, tile.WaitOp)
 
         start, stop = (self._symbol(value, name) for value, name in ((loop.lb, "start"), (loop.ub, "stop")))
-        with self._for("trip", start, stop, self.depth * self.step, loop.iter_args) as (first, outer):
-            current = dict[SSAValue, SSAValue](zip(old.args[1:], outer.arguments, strict=True))
-            for how in (how for how in ("always", "never") if how in plans):
-                self._connect(plans[how], [current.get(b, b) for b in groups[how]], exchange=how == "always")
+        with carrying_loop(self.builder, "trip", start, stop, self.depth * self.step, loop.iter_args) as outer:
+            first, exchange = outer.counter, plans.get("always")
             trips = self._define("trips", minimum(self.depth, ceil_div(stop - first, self.step)))
-            with self._unless_empty(), ExitStack() as loops:
-                corners = {}
-                for axis, size in self.pieces.items():
-                    over_pieces = self._for("strip" if axis else "front", *self._span(axis, trips), size)
-                    corners[axis], _ = loops.enter_context(over_pieces)
-                with self._for("s", 0, trips, 1, [fields.get(a, current[a]) for a in old.args[1:]]) as (level, inner):
-                    inner.yields = self._trip(first + level * self.step, inner, fields, (level, trips, corners))
+            current = dict[SSAValue, SSAValue](zip(old.args[1:], outer.arguments, strict=True))
+            for how in (how for how in ("never", "always") if how in plans):
+                self._connect(plans[how], [current.get(b, b) for b in groups[how]])
+            carried = [fields.get(argument, current[argument]) for argument in old.args[1:]]
+            self._exchange(exchange, tile.StartOp)
+            with self._regions(exchange, overlaps) as number, self._unless_empty():
+                self._sweep(first, trips, number, fields, carried)
             if current or any(isinstance(op, tile.NestOp) and not op.domain for op in old.ops):
-                with self._for("s", 0, trips, 1, outer.arguments) as (level, advance):
-                    advance.yields = self._trip(first + level * self.step, advance, {}, None)
+                with carrying_loop(self.builder, "s", 0, trips, 1, outer.arguments) as advance:
+                    advance.yields = self._trip(first, advance, {}, None)
                 outer.yields = list(advance.results)
         halos = {read.array.owner for stage in self.stencils.stages for read in reads_of(stage.nest)}
         replace_op(loop, list(outer.results))
@@ -185,26 +155,42 @@ class _Tiler:
             if fetch.parent and not loop.is_ancestor(fetch) and not fetch.result.uses:
                 erase(fetch)
 
-    def _span(self, axis: int, trips: Index) -> tuple[Index, Index]:
-        """From where to where the first nest's pieces must go for the last one's to cover the tile and its halo."""
-        spans = [stage.nest.domain[axis] for stage in self.stencils.stages]
-        lo, hi = ZERO, maximum(*(span.extent for span in spans))
-        if axis in self.owned:
-            radius, offset = self.stencils.radius(axis), max(span.split.offset.offset for span in spans if span.split)
-            lo = maximum(self.owned[axis].lo - trips * radius.back - offset, 0)
-            hi = minimum(self.owned[axis].hi + trips * radius.ahead, hi)
-        return lo, hi + trips * sum(self.stencils.lags(axis))
+    @contextmanager
+    def _regions(self, exchange: tile.PlanOp | None, overlaps: bool) -> Iterator[Index | None]:
+        """Waits for the exchange, after the interior if there is to be one. Gives the region's number."""
+        if not overlaps:
+            self._exchange(exchange, tile.WaitOp)
+            yield None
+            return
+        with counted_loop(self.builder, "region", 0, 1 + 2 * len(self.front.owned)) as number:
+            with self._only_if(number, "eq", 1):
+                self._exchange(exchange, tile.WaitOp)
+            yield number
 
-    def _trip(
-        self,
-        time: Index,
-        loop: _Loop,
-        fields: dict[SSAValue, SSAValue],
-        piece: tuple[Index, Index, dict[int, Index]] | None,
-    ) -> list[SSAValue]:
+    def _sweep(
+        self, first: Index, trips: Index, number: Index | None, fields: Fields, carried: Sequence[SSAValue]
+    ) -> None:
+        """The wavefront through one region."""
+        regions = {axis: self.front.whole(axis, trips) for axis in self.front.pieces}
+        for axis in self.front.owned if number else ():
+            name = self.stencils.stages[0].nest.domain[axis].name
+            whole = self._named(self.front.whole(axis, trips).corners, f"{name}_reach")
+            region = self.front.region(axis, whole, number or ZERO)
+            rising = region.rising and self._named(region.rising, f"{name}_rising")
+            regions[axis] = Region(self._named(region.corners, f"{name}_falling"), rising)
+        with ExitStack() as loops:
+            for axis, size in self.front.pieces.items():
+                name, region = "strip" if axis else "front", regions[axis]
+                lo = loops.enter_context(counted_loop(self.builder, name, region.corners.lo, region.corners.hi, size))
+                hi = self._define(f"{name}_end", minimum(lo + size, region.corners.hi)) if region.rising else lo + size
+                regions[axis] = Region(Range(lo, hi), region.rising)
+            with carrying_loop(self.builder, "s", 0, trips, 1, carried) as inner:
+                inner.yields = self._trip(first, inner, fields, Piece(trips, regions, inner.counter))
+
+    def _trip(self, first: Index, loop: CarryingLoop, fields: Fields, piece: Piece | None) -> list[SSAValue]:
         """A copy of the loop's body for one piece, or with none, of only what it carries."""
         builder, old = self.builder, self.loop.body.block
-        counter = builder.index(time)
+        counter = builder.index(first + loop.counter * self.step)
         values = fields | dict(zip(old.args[1:], loop.arguments, strict=True))
         values[old.args[0]] = (
             counter if counter.type == old.args[0].type else builder.arith("index_cast", counter, to=old.args[0].type)
@@ -221,22 +207,16 @@ class _Tiler:
             copy = op.clone(values)
             rewrite_records(copy, lambda record: notation.substitute(record, names))
             if isinstance(copy, tile.NestOp) and op in nests and piece:
-                copy.spec = with_box(copy.spec, [self._part(nests[op], axis, *piece) for axis in range(self.rank)])
+                copy.spec = with_box(copy.spec, [self._part(nests[op], axis, piece) for axis in range(self.front.rank)])
             builder.insert(copy)
         return [values.get(value, value) for value in core.yielded(old)]
 
-    def _part(self, stage: int, axis: int, level: Index, trips: Index, corners: dict[int, Index]) -> Range:
-        span = self.stencils.stages[stage].nest.domain[axis]
-        los, his = [ZERO], [span.extent]
-        if span.split:
-            later, whole, rest = trips - 1 - level, self.stencils.radius(axis), self.stencils.radius(axis, after=stage)
-            los.append(self.owned[axis].lo - span.split.offset - later * whole.back - rest.back)
-            his.append(self.owned[axis].hi - span.split.offset + later * whole.ahead + rest.ahead)
-        if axis in corners:
-            lags = self.stencils.lags(axis)
-            los.append(corners[axis] - level * sum(lags) - sum(lags[1 : stage + 1]))
-            his.append(los[-1] + self.pieces[axis])
-        return Range(self._define(f"{span.name}_from", maximum(*los)), self._define(f"{span.name}_to", minimum(*his)))
+    def _part(self, stage: int, axis: int, piece: Piece) -> Range:
+        name = self.stencils.stages[stage].nest.domain[axis].name
+        return self._named(self.front.box(stage, axis, piece), name)
+
+    def _named(self, part: Range, name: str) -> Range:
+        return Range(self._define(f"{name}_from", part.lo), self._define(f"{name}_to", part.hi))
 
     def _define(self, name: str, value: Index) -> Index:
         plain = not any(atom.function for atom in value.atoms())
@@ -252,40 +232,19 @@ class _Tiler:
             else Index.of(int(constant))
         )
 
-    @contextmanager
-    def _for(
-        self, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike, carried: Sequence[SSAValue] = ()
-    ) -> Iterator[tuple[Index, _Loop]]:
-        builder = self.builder
-        bounds = [builder.index(value) for value in (lo, hi, step)]
-        with builder.inside(Block(arg_types=[IndexType(), *(value.type for value in carried)])) as body:
-            loop = _Loop(list(body.args[1:]), list(body.args[1:]))
-            for argument, value in zip(body.args[1:], carried, strict=True):
-                argument.name_hint = value.name_hint
-            yield builder.let(body.args[0], symbol=builder.symbols.fresh(name)), loop
-            builder.insert(scf.YieldOp(*loop.yields))
-        loop.results = builder.insert(scf.ForOp(bounds[0], bounds[1], bounds[2], carried, body)).results
+    def _unless_empty(self) -> AbstractContextManager[None]:
+        """A rank with an empty tile has no halo to compute in."""
+        lengths = [part.length for part in self.front.owned.values()]
+        return self._only_if(minimum(*lengths), "sgt", 0) if lengths else nullcontext()
 
     @contextmanager
-    def _unless_empty(self) -> Iterator[None]:
-        """A rank with an empty tile has no halo to compute in."""
-        if not self.owned:
-            yield
-            return
+    def _only_if(self, value: Index, predicate: str, bound: int) -> Iterator[None]:
         builder = self.builder
-        least = builder.index(minimum(*(part.length for part in self.owned.values())))
-        test = builder.insert(arith.CmpiOp(least, builder.index(0), "sgt")).result
+        test = builder.insert(arith.CmpiOp(builder.index(value), builder.index(bound), predicate)).result
         with builder.inside(Block()) as body:
             yield
             builder.insert(scf.YieldOp())
-        builder.insert(scf.IfOp(test, [], Region(body)))
-
-
-@dataclass
-class _Loop:
-    arguments: list[SSAValue]
-    yields: list[SSAValue]
-    results: Sequence[SSAValue] = ()
+        builder.insert(scf.IfOp(test, [], [body]))
 
 
 def _tiles_read(nest: tile.NestOp) -> set[SSAValue]:

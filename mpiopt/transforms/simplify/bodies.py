@@ -204,3 +204,11 @@ def rebuild(op: core.DomainOp[Any], copier: Copier) -> None:
         op.spec = notation.replace(op.spec, outputs=copier.simplified(op.spec.outputs, symbols))
     set_body(op, body)
     copier.facts = outer
+
+
+def bypass_if_a_copy(op: core.ComputeOp) -> None:
+    """Lets the users of a map that only copies an array use that array."""
+    read = core.yielded(op.body)[0].owner
+    is_a_copy = isinstance(read, core.ReadOp) and op.spec.outputs == (core.Output(read.spec.at),)
+    if isinstance(read, core.ReadOp) and is_a_copy and read.array.type == op.result.type:
+        op.result.replace_all_uses_with(read.array)

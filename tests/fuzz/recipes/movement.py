@@ -213,6 +213,20 @@ def gather(w: Writer) -> list[Value]:
 
 
 @recipe
+def embedding(w: Writer) -> list[Value]:
+    """Whole rows of a table, for keys that are split over the same ranks."""
+    ranks = w.random.sample(range(len(w.grid)), w.random.choice((1, 1, len(w.grid))))
+    table = w.argument([w.extent(), w.extent()], w.element, [ranks, []])
+    keys = w.argument([w.extent()], "i32", [ranks])
+    w.require(table.extents[0], 1)
+
+    def body(at: list[Value]) -> Value:
+        return w.extract(table, (_key(w, w.extract(keys, at[:1]), table.extents[0]), at[1]))
+
+    return [w.place(generate(w, table.element, (*keys.extents, table.extents[1]), body), str([ranks, []]))]
+
+
+@recipe
 def scatter(w: Writer) -> list[Value]:
     target, keys = summable(w, w.operand(ranks=(1,))), w.operand(ranks=(1,))
     updates = summable(w, w.shaped(keys.extents, target.element))

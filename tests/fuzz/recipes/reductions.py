@@ -62,6 +62,24 @@ def softmax(w: Writer) -> list[Value]:
 
 
 @recipe
+def attention(w: Writer) -> list[Value]:
+    """A softmax of a product, which only weights a sum. Mostly, the queries and the keys lie on the same ranks."""
+    if w.depth > 1:
+        raise Unfit
+    element, (queries, keys, depth, width) = w.random.choice(FLOATS[:2]), (w.extent() for _ in range(4))
+    ranks = w.random.sample(range(len(w.grid)), w.random.choice((1, 1, len(w.grid))))
+    layouts = [[ranks, []], [[], ranks], [ranks, []]] if w.random.random() < 0.7 else [None] * 3
+    q, k, v = map(w.argument, ([queries, depth], [depth, keys], [keys, width]), [element] * 3, layouts)
+    scores = named(w, "matmul", [q, k], filled(w, 0, element, [queries, keys]))
+    scores, out = mapped(w, [scores], element, lambda s: w.arith("mulf", s, 1 / 32)), w.empty(element, [queries, keys])
+    text = f"linalg.softmax dimension(1) ins({typed([scores])}) outs({typed([out])}) -> {out.type}"
+    positive = mapped(w, [v], element, lambda value: w.arith("addf", value, 9))  # so that no sum cancels
+    weights = w.define(w.like(out), text)
+    w.approximate.append(named(w, "matmul", [weights, positive], filled(w, 0, element, [queries, width])))
+    return []
+
+
+@recipe
 def margins(w: Writer) -> list[Value]:
     """Several reductions in one op, and one along the diagonals."""
     x = summable(w, w.operand(ranks=(2,)))

@@ -26,7 +26,6 @@
     const V a = V##_load(p), b = V##_load(p + lanes);                                              \
     for (int k = 0; k <= 2; k++) {                                                                 \
       LANES(lanes, V##_shift(a, b, k), p[i + k]);                                                  \
-      LANES(lanes, V##_shift_back(a, b, k), p[lanes + i - k]);                                     \
     }                                                                                              \
     LANES(lanes, Mask##_iota(-3), i - 3);                                                          \
     for (int n = 0; n <= lanes; n++) {                                                             \
@@ -44,6 +43,19 @@
     REDUCES(T, V, add, a, r + a[i]);                                                               \
     const V factors = V##_select((Mask)(a < 6), a, V##_splat(-2));                                 \
     REDUCES(T, V, mul, factors, r * factors[i]);                                                   \
+  } while (0)
+
+/* The outer vector ends where the memory does. */
+#define CHECK_BETWEEN(T, V)                                        \
+  do {                                                             \
+    enum { lanes = sizeof(V) / sizeof(T) };                        \
+    T *const end = (T *)guarded_end(64 * sizeof(T));               \
+    for (int back = 1; back < 10; back++)                          \
+      for (int ahead = 1; ahead < 10; ahead++) {                   \
+        T *const p = end - lanes - ahead;                          \
+        for (int i = -back; i < lanes + ahead; i++) p[i] = (T)i;   \
+        LANES(lanes, V##_load_between(p, back, ahead), i);         \
+      }                                                            \
   } while (0)
 
 static double pick_float(void) {
@@ -144,6 +156,8 @@ static float rounded(float x, int digits, double least_step, double greatest) {
 int main(void) {
   CHECK_MOVES(float, vf32, vi32);
   CHECK_MOVES(double, vf64, vi64);
+  CHECK_BETWEEN(float, vf32);
+  CHECK_BETWEEN(double, vf64);
   CHECK_MOVES(int32_t, vi32, vi32);
   CHECK_MOVES(int64_t, vi64, vi64);
   for (int round = 0; round < 1000; round++) {

@@ -25,6 +25,7 @@ from mpiopt.ir.dialects.core.ops import (
     Iteration,
     KernelOp,
     LetOp,
+    LookupOp,
     MapReduce,
     Needs,
     Ordering,
@@ -76,6 +77,7 @@ __all__ = [
     "Iteration",
     "KernelOp",
     "LetOp",
+    "LookupOp",
     "MapReduce",
     "Needs",
     "Ordering",
@@ -104,7 +106,7 @@ __all__ = [
 DIALECT = Dialect(
     "core",
     [
-        *(KernelOp, ComputeOp, FoldOp, ArgsortOp, TableOp, PlaceOp, FetchOp, CombineOp, AgreeOp),
+        *(KernelOp, ComputeOp, FoldOp, ArgsortOp, TableOp, PlaceOp, FetchOp, CombineOp, LookupOp, AgreeOp),
         *(ReadOp, WhenOp, IndexOp, LetOp, OwnOp, GlobalSizesOp, RequireOp, BlocksOp, YieldOp),
     ],
     [ArrayType, RecordAttr],

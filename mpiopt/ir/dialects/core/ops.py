@@ -397,6 +397,20 @@ class CombineOp(RecordOp[Combination]):
     OPERANDS = RESULTS = None
 
 
+class LookupOp(RecordOp[Nothing]):
+    """The rows of a table that the second operand's indices name, each sent by its owner to the rank that wants it.
+
+    The table and the result are split along their first axes, over the same ranks. Those all hold all the keys.
+    """
+
+    name = "core.lookup"
+    OPERANDS = 2
+    RESULTS = 1
+
+    def check(self) -> None:
+        _check_arrays(*self.operands, *self.results)
+
+
 class AgreeOp(RecordOp[Nothing]):
     """The least of the ranks' values of an integer that must be the same on all."""
 
@@ -405,7 +419,10 @@ class AgreeOp(RecordOp[Nothing]):
 
 
 class Stripe(Record):
-    """Cuts what a rank computes of `span` into pieces `lo` to `hi` of at most `size` indices."""
+    """Cuts what a rank computes of `span` into pieces `lo` to `hi` of at most `size` indices.
+
+    With a size of 1 the end is `lo + 1`, and `hi` stays unused.
+    """
 
     span: Span
     size: Index

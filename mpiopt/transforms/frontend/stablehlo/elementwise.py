@@ -161,7 +161,7 @@ def select(c: Lowering, operands: Operands) -> Tensor:
             if not any(atom.function for condition in conditions for atom in condition.slack.atoms()):
                 return c.when(conditions, kind, then, otherwise)
         first, second = then(), otherwise()
-        if (known := _formulas(flag, first, second)) and (formula := formulas.choose(c.importer, *known)):
+        if (known := _formulas(flag, first, second)) and (formula := formulas.choose(c.importer, kind, *known)):
             return formula
         return c.builder.arith("select", c.ssa(flag, i1), c.ssa(first, kind), c.ssa(second, kind))
 

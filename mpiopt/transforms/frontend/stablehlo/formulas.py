@@ -97,7 +97,9 @@ def compare(importer: Importer, direction: str, kind: Attribute, left: Index, ri
     return _settled(importer, _ORDERS[direction](left, right))
 
 
-def choose(importer: Importer, flag: Index, then: Index, otherwise: Index) -> Index | None:
+def choose(importer: Importer, kind: Attribute, flag: Index, then: Index, otherwise: Index) -> Index | None:
+    if kind == i1 and FALSE in (then, otherwise):  # as in `tril` of a mask, which must stay fit for a guard
+        return compute(importer, "and", kind, (flag, then) if otherwise == FALSE else (-flag - 1, otherwise))
     chosen = importer.facts.simplify(select(flag, then, otherwise))
     return chosen if _is_tame(chosen) else None
 

@@ -2,10 +2,13 @@
 
 // One deep exchange serves several steps, and the steps are the innermost loop around the nest.
 // CHECK-NOT: core.fetch
-// CHECK: %[[PLAN:\w+]], {{.*}} = tile.plan ("deep halo", {{.*}}below=-depth, above=depth
+// The first region is the interior, so the wait comes before the second, and what is sent is a copy.
+// CHECK: %[[PLAN:\w+]], {{.*}} = tile.plan ("deep halo", {{.*}}below=-depth, above=depth{{.*}}buffered=True
 // CHECK: scf.for
 // CHECK: tile.start %[[PLAN]]
-// CHECK: tile.wait %[[PLAN]]
+// CHECK: core.let {{.*}}(region)
+// CHECK: scf.if
+// CHECK-NEXT: tile.wait %[[PLAN]]
 // CHECK: scf.for
 // CHECK: scf.for
 // CHECK-NOT: tile.start
