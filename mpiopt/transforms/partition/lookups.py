@@ -37,9 +37,17 @@ def split_off_lookup(op: core.ComputeOp, prologue: Prologue, facts: Facts) -> co
             sources = _sources(read.op, keys)
             names = {name for source in sources for name in _symbols_of(source)}
             domain = [span for span in op.domain if span.name in names]
-            if cost.nominal_volume(span.extent for span in domain) <= cost.nominal_volume(array.shape):
+            is_cheaper = cost.nominal_volume(span.extent for span in domain) <= cost.nominal_volume(array.shape)
+            if is_cheaper or (axes == [0] and _is_an_embedding(array, domain)):
                 return _split_off(op, read, axes, sources, domain, prologue, facts)
     return None
+
+
+def _is_an_embedding(table: ArrayType, domain: list[core.Span]) -> bool:
+    """Rows of a table that may be too large to gather, for keys on the same ranks: what `route-lookups` takes."""
+    held, wanted = table.layout[0], domain[0].split
+    has_rows = len(table.shape) > 1 and table.shape[0].constant is None
+    return has_rows and held is not None and wanted is not None and held.grid == wanted.grid
 
 
 def _symbols_of(op: Operation) -> frozenset[str]:
