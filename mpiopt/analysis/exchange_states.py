@@ -1,7 +1,7 @@
 """Which plans, requests and rings of a kernel are in flight at each op, and the ops that go against that.
 
-Where two paths disagree on an exchange, nothing is assumed of it until it is next started or finished. So each finding
-holds on every path, given that loops run twice.
+Where two paths disagree on an exchange, it is no longer taken to be idle. So each finding holds on every path, given
+that loops run twice.
 """
 
 from __future__ import annotations
@@ -30,18 +30,16 @@ class Flight:
     halos: tuple[SSAValue, ...] = ()
 
 
-State = dict[SSAValue, Flight | None]
-"""The handles that are not known to be idle, with None for one that may be or not."""
-
-
-def _join(a: State, b: State) -> State:
-    return {handle: a[handle] if a.get(handle) and b.get(handle) else None for handle in a | b}
+State = dict[SSAValue, Flight]
+"""The handles that are known to be in flight."""
 
 
 class _Walk:
     def __init__(self, kernel: core.KernelOp) -> None:
         self.sample = SampleRank(kernel)
         self.state: State = {}
+        self.doubted: set[SSAValue] = set()
+        """The handles that may be in flight although the state lacks them."""
         self.same_as: dict[SSAValue, SSAValue] = {}
         """What a loop's arguments are in this trip."""
         self.connected: dict[SSAValue, Sequence[SSAValue]] = {}
@@ -56,12 +54,17 @@ class _Walk:
             elif isinstance(op, scf.IfOp):
                 yield from self._branch(op)
             else:
-                yield from self._touches(op) if any(self.state.values()) else ()
+                yield from self._touches(op) if self.state else ()
                 yield from self._transition(op)
+
+    def _join(self, a: State, b: State) -> State:
+        self.doubted |= a.keys() ^ b.keys()
+        return {handle: flight for handle, flight in a.items() if handle in b}
 
     def _forget(self, value: SSAValue) -> None:
         if isinstance(value.type, _HANDLES):
-            self.state[value] = None
+            self.state.pop(value, None)
+            self.doubted.add(value)
 
     def _forget_carried(self, op: Operation) -> None:
         for result in op.results:
@@ -78,7 +81,7 @@ class _Walk:
             outcomes.append(self.state)
         # A request that is made in an arm, and not passed on, stays as that arm leaves it.
         born = {h: flight for state in outcomes for h, flight in state.items() if op.is_ancestor(h.owner)}
-        self.state = _join(*outcomes) | born
+        self.state = self._join(*outcomes) | born
         self._forget_carried(op)
 
     def _loop(self, op: Loop) -> Iterator[Finding]:
@@ -91,9 +94,9 @@ class _Walk:
                     self._forget(slot.arguments[0])
             for block in blocks_of(op):
                 yield from self.block(block)
-            if self.state == before and not any(before.values()):
+            if not self.state and not before:
                 break
-        self.state = _join(before, self.state)
+        self.state = self._join(before, self.state)
         self._forget_carried(op)
 
     def _transition(self, op: Operation) -> Iterator[Finding]:
@@ -101,7 +104,7 @@ class _Walk:
             self.connected[op.operands[0]] = list(map(self.resolve, op.operands[1:]))
         elif isinstance(op, tile.WaitOp | tile.FinishOp):
             handle = self.resolve(op.operands[0])
-            if handle not in self.state:
+            if handle not in self.state and handle not in self.doubted:
                 yield Finding(op, f"'{op.name}' waits for what was already waited for, or never started")
             self.state.pop(handle, None)
         elif started := self._started_by(op):
@@ -137,7 +140,7 @@ class _Walk:
             written, read = list(op.operands[-1:] if into_the_last else op.operands), list(op.operands)
         else:
             return
-        for flight in filter(None, self.state.values()):
+        for flight in self.state.values():
             if fault := self._conflict(op, written, read, flight):
                 notes = (note("the messages start here", flight.start),)
                 yield Finding(op, f"'{op.name}' {fault}", notes, "wait for them first")
@@ -160,7 +163,7 @@ class _Walk:
 def misused_exchanges(kernel: core.KernelOp) -> Iterator[Finding]:
     walk = _Walk(kernel)
     yield from walk.block(kernel.body)
-    for flight in filter(None, walk.state.values()):
+    for flight in walk.state.values():
         yield Finding(
             flight.start, f"what this '{flight.start.name}' starts is still outstanding when the kernel returns"
         )

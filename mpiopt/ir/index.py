@@ -33,7 +33,10 @@ Monomial = tuple[Atom, ...]
 
 class Index:
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
-        self.terms = {m: terms[m] for m in sorted(terms, key=lambda m: (-len(m), m)) if terms[m]}
+        order = sorted(terms, key=lambda m: (-len(m), m)) if len(terms) > 1 else terms
+        self.terms = {m: terms[m] for m in order if terms[m]}
+        self.constant = None if any(self.terms) else self.offset
+        """The value, if no symbol enters it."""
 
     @staticmethod
     def of(value: IndexLike) -> Index:
@@ -47,11 +50,6 @@ class Index:
     def offset(self) -> int:
         """The constant term."""
         return self.terms.get((), 0)
-
-    @property
-    def constant(self) -> int | None:
-        """The value, if no symbol enters it."""
-        return None if any(self.terms) else self.offset
 
     @property
     def atom(self) -> Atom | None:

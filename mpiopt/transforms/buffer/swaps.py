@@ -55,8 +55,8 @@ def _carry_spares(loop: Loop, wanted: Collection[SSAValue], prologue: Prologue) 
     loop = add_slots(loop, spares)
     for spare, slot in zip(spares, slots_of(loop)[len(settled) :], strict=True):
         for block, argument in zip(blocks_of(loop), slot.arguments, strict=True):
-            for use in [use for use in spare.uses if block.is_ancestor(use.operation)]:
-                use.operation.operands[use.index] = argument
+            for op in (op for op in block.walk() if spare in op.operands):
+                op.operands = [argument if operand is spare else operand for operand in op.operands]
         released = next(buffer for buffer in idle if buffer.type == spare.type)
         idle.remove(released)
         slot.senders[1].set(released)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import PurePath
 
 from xdsl.dialects.builtin import ArrayAttr, FunctionType, StringAttr
@@ -82,6 +83,7 @@ class Functions:
         self.calls: dict[Operation, Call] = {}
         self.functions: list[func.FuncOp] = []
         self._end_names: dict[str, Index] = {}
+        self._numbers: dict[str, Iterator[int]] = {}
         groups = defaultdict(list)
         for op in ops:
             groups[_shape_of(op)].append(op)
@@ -149,7 +151,8 @@ class Functions:
 
     def name(self, label: str) -> str:
         stem = "".join(c if c.isascii() and c.isalnum() else "_" for c in label)
-        name = next(name for n in range(1, len(self.taken) + 2) if (name := stem + f"_{n}" * (n > 1)) not in self.taken)
+        numbers = self._numbers.setdefault(stem, count(1))
+        name = next(name for n in numbers if (name := stem + f"_{n}" * (n > 1)) not in self.taken)
         self.taken.add(name)
         return name
 

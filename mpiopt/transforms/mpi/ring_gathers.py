@@ -80,10 +80,10 @@ def _route(fetch: core.FetchOp, op: Operation) -> _Route | None:
         return None
     (axis,) = changed
     split, extent, stripe = old.layout[axis], old.shape[axis], stripe_of(op)
-    if not split or split.width or new.layout[axis]:
+    if not split or split.width or new.layout[axis] or not all(op.is_ancestor(u.operation) for u in fetch.result.uses):
         return None
     for user in users_of(fetch.result):
-        if not isinstance(user, core.ComputeOp) or not op.is_ancestor(user):
+        if not isinstance(user, core.ComputeOp):
             return None
         index, *others = {read.at[axis] for read in reads_of(user) if read.array is fetch.result}
         span = core.Span(index, extent, part=Range(stripe.lo, stripe.hi) if stripe else None)

@@ -6,7 +6,7 @@ carried value or the result of a reduction. A link is one access between two nod
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
@@ -129,7 +129,13 @@ class Link:
     reduces: bool = False
     hands_over: bool = False
     """The user is a port, so any other layout than its own also means a copy of the whole tile."""
-    _costs: dict[tuple[Layout, Layout], float] = field(default_factory=dict)
+    moved: dict[tuple[Layout, Layout], float] = field(default_factory=dict)
+    """The elements that move, by the layouts of its ends. Links of one `form` share it."""
+
+    @property
+    def form(self) -> Hashable:
+        shape = core.array_type(self.array).shape
+        return self.user.domain, shape, self.at, tuple(self.bounds.items()), self.reduces, self.hands_over
 
     def other(self, node: Node) -> Node:
         return self.home.node if node is self.user else self.user
@@ -170,11 +176,10 @@ class Link:
         if chosen is None or held is None:
             return 0
         key = chosen, self.home.layout(held)
-        if key not in self._costs:
-            elements = (self._combined if self.reduces else self._fetched)(*key, machine)
-            size = cost.element_bytes(core.array_type(self.array).element)
-            self._costs[key] = self.weight * (elements * size + LATENCY * (elements > 0))
-        return self._costs[key]
+        if (elements := self.moved.get(key)) is None:
+            elements = self.moved[key] = (self._combined if self.reduces else self._fetched)(*key, machine)
+        size = cost.element_bytes(core.array_type(self.array).element)
+        return self.weight * (elements * size + LATENCY * (elements > 0))
 
     def _fetched(self, chosen: Layout, layout: Layout, machine: Machine) -> float:
         splits = {span.name: (s, span.extent) for span, s in zip(self.user.domain, chosen, strict=True) if s}

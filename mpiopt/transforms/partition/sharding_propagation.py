@@ -14,6 +14,7 @@ map's result has the layout of its indices, and the receivers of a carried value
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,6 +122,7 @@ class _Graph:
         self.homes: dict[SSAValue, Home] = {}
         self.ops: dict[core.DomainOp[Any], Node] = {}
         self.outputs: list[Node] = []
+        self.moved: dict[Hashable, dict[tuple[Layout, Layout], float]] = {}
 
         results = {parameter.name: parameter for parameter in kernel.spec.outputs}
         inputs = {}
@@ -170,6 +172,7 @@ class _Graph:
     def _link(self, user: Node, array: SSAValue, at: tuple[Index, ...], weight: float, **details: Any) -> None:
         details.setdefault("bounds", {span.name: Range(ZERO, span.extent) for span in user.domain})
         link = Link(user, self.homes[array], array, at, facts=self.facts, weight=weight, **details)
+        link.moved = self.moved.setdefault(link.form, link.moved)
         for node in {user, link.home.node}:
             node.links.append(link)
 
