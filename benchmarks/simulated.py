@@ -22,15 +22,17 @@ from mpiopt.runner.report import duration, table
 from mpiopt.runner.simulator import Cluster, simulate
 from mpiopt.transforms.pipeline import KernelPipeline
 
-KERNELS = Path(__file__).parent / "kernels"
+ROOT = Path(__file__).parents[1]
+JACOBI = "benchmarks/kernels/jacobi_blocks"
 
 NO_OVERLAP = ("overlap-communication", "overlap-reductions", "ring-gathers", "ring-scatters")
 VARIANTS = {
-    "overlap": ("tile-time",),
-    "no overlap": ("tile-time", *NO_OVERLAP),
-    "tiled in time": (),
+    "default": {},
+    "no overlap": {"disable": ("tile-time", *NO_OVERLAP)},
+    "no tile-time": {"disable": ("tile-time",)},
+    "pipelined": {"enable": ("pipeline-blocks",)},
 }
-"""The passes that each leaves out. Tiling in time trades the overlap of each halo for fewer, deeper ones."""
+OF_STENCILS = ["no overlap", "no tile-time", "default"]
 
 TILE, STEPS = 128, 16
 RANKS = (4, 16, 1024)
@@ -38,8 +40,8 @@ RANKS = (4, 16, 1024)
 
 @cache
 def program(kernel: str, variant: str) -> Program:
-    path = KERNELS / f"{kernel}.mlir"
-    pipeline = KernelPipeline(disable=VARIANTS[variant], simulated=True)
+    path = ROOT / f"{kernel}.mlir"
+    pipeline = KernelPipeline(**VARIANTS[variant], simulated=True)
     return compile_program(parse_module(path.read_text(), str(path)), f"{kernel}, {variant}", pipeline)
 
 
@@ -60,11 +62,13 @@ def variants_of(kernel: str, values: Mapping[str, int], names: list[str]) -> dic
 def weak_scaling() -> None:
     cluster, first = Cluster(), dict[str, float]()
     print(f"Jacobi, {STEPS} sweeps of {TILE} x {TILE} points a rank; simulated: {cluster}")
-    rows: list[list[object]] = [["ranks", *(word for name in VARIANTS for word in (name, "efficiency", "allocated"))]]
+    rows: list[list[object]] = [
+        ["ranks", *(word for name in OF_STENCILS for word in (name, "efficiency", "allocated"))]
+    ]
     for ranks in RANKS:
         rows.append([ranks])
         values = {"N": TILE * math.isqrt(ranks), "STEPS": STEPS // 2}
-        for name, problem in variants_of("jacobi_blocks", values, list(VARIANTS)).items():
+        for name, problem in variants_of(JACOBI, values, OF_STENCILS).items():
             seconds, modelled = measure(problem, ranks, cluster)
             rows[-1] += [
                 duration(seconds),
@@ -75,13 +79,12 @@ def weak_scaling() -> None:
 
 
 def balanced(
-    kernel: str, values: Mapping[str, int], network: Cluster, ranks: int = 16
+    kernel: str, values: Mapping[str, int], names: list[str], network: Cluster, ranks: int = 16
 ) -> tuple[float, float, dict[str, float]]:
     """With the cost of a point chosen so that C = T: those two, and each variant's time.
 
     T is the time without overlap when points cost nothing, and C what the busiest rank is charged.
     """
-    names = [name for name in VARIANTS if name != "tiled in time" or "STEPS" in values]
     problems = variants_of(kernel, values, names)
     communicating, _ = measure(problems["no overlap"], ranks, replace(network, point_ns=0))
     _, at_1_ns = measure(problems["no overlap"], ranks, replace(network, point_ns=1))
@@ -90,21 +93,26 @@ def balanced(
     return runs["no overlap"][1].computing_seconds, communicating, {name: run[0] for name, run in runs.items()}
 
 
+_GATHER, _SCATTER = "benchmarks/kernels/gather_product", "benchmarks/kernels/product_scatter"
+_ON_AND_OFF = ["no overlap", "default"]
 BALANCED = {
-    "halo stencil": ("jacobi_blocks", {"N": 512, "STEPS": 8}, 100),
-    "halo stencil, 1 Gbit/s": ("jacobi_blocks", {"N": 512, "STEPS": 8}, 1),
-    "allgather, product; 1 MiB blocks": ("gather_product", {"M": 2048, "K": 2048, "N": 64}, 100),
-    "allgather, product; 128 KiB blocks": ("gather_product", {"M": 1024, "K": 512, "N": 64}, 100),
-    "product, reduce-scatter; 1 MiB blocks": ("product_scatter", {"M": 2048, "K": 64, "N": 2048}, 100),
+    "halo stencil, 16 sweeps": (JACOBI, {"N": 512, "STEPS": 8}, OF_STENCILS, 100),
+    "halo stencil, 128 sweeps": (JACOBI, {"N": 512, "STEPS": 64}, OF_STENCILS, 100),
+    "halo stencil, 128 sweeps, 1 Gbit/s": (JACOBI, {"N": 512, "STEPS": 64}, OF_STENCILS, 1),
+    "allgather, product; 1 MiB blocks": (_GATHER, {"M": 2048, "K": 2048, "N": 64}, _ON_AND_OFF, 100),
+    "allgather, product; 128 KiB blocks": (_GATHER, {"M": 1024, "K": 512, "N": 64}, _ON_AND_OFF, 100),
+    "product, reduce-scatter; 1 MiB blocks": (_SCATTER, {"M": 2048, "K": 64, "N": 2048}, _ON_AND_OFF, 100),
+    "attention": ("benchmarks/kernels/attention", {"N": 64, "M": 16384, "E": 128}, _ON_AND_OFF, 100),
+    "softmax": ("examples/softmax_f32", {"M": 256, "N": 65536}, [*_ON_AND_OFF, "pipelined"], 100),
 }
-"""The kernel, its sizes, and the links' Gbit/s."""
+"""The kernel, its sizes, its variants, and the links' Gbit/s."""
 
 
 def overlap() -> None:
     print("C = T on 16 ranks; simulated: 2 us, 100 Gbit/s. Times are in units of max(C, T)")
     rows: list[list[object]] = [["", "C", "T", *VARIANTS]]
-    for name, (kernel, values, gigabits) in BALANCED.items():
-        computing, communicating, times = balanced(kernel, values, Cluster(gigabits=gigabits))
+    for name, (kernel, values, variants, gigabits) in BALANCED.items():
+        computing, communicating, times = balanced(kernel, values, variants, Cluster(gigabits=gigabits))
         ratios = (f"{times[v] / max(computing, communicating):.2f}" if v in times else "" for v in VARIANTS)
         rows.append([name, duration(computing), duration(communicating), *ratios])
     print(*table(rows, left=1), "", sep="\n", flush=True)

@@ -15,6 +15,8 @@ Loop = scf.ForOp | scf.WhileOp
 
 STRIPE = "mpiopt.stripe"
 """On an `scf.for` whose trips are the pieces of one index, and may come in any order."""
+BLOCKS = "mpiopt.blocks"
+"""On the loop that a `core.blocks` became, whose trips do not depend on one another at all."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,8 @@ def slots_of(op: Operation) -> list[Slot]:
     return slots
 
 
-def stripe_of(op: Operation | None) -> core.Stripe | None:
-    record = op.attributes.get(STRIPE) if isinstance(op, scf.ForOp) else None
+def stripe_of(op: Operation | None, mark: str = STRIPE) -> core.Stripe | None:
+    record = op.attributes.get(mark) if isinstance(op, scf.ForOp) else None
     return record.data if isinstance(record, RecordAttr) and isinstance(record.data, core.Stripe) else None
 
 

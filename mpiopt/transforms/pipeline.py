@@ -37,7 +37,7 @@ OPTIONAL = (
 REROUNDING = ("hoist-reciprocals", "block-softmax")
 """What `--strict-fp` leaves out."""
 
-OPT_IN = ("partition-sends",)
+OPT_IN = ("pipeline-blocks", "partition-sends")
 """What only `--enable` brings in."""
 
 TUNABLE = {
@@ -106,6 +106,7 @@ class KernelPipeline(Pass):
             "merge-reductions": {},
             "ring-gathers": {},
             "assign-buffers": {},
+            "pipeline-blocks": {},
             "tile-time": {"overlap": "overlap-communication" not in self.disable},
             "split-guards": {},
             "ring-scatters": {},

@@ -220,7 +220,7 @@ class _Assignment:
             buffers.append(self._place(result, reusable))
         for output, result, buffer in zip(op.spec.outputs, op.results, buffers, strict=True):
             if output.combine and result not in self.cleared:
-                nests.clear(self._builder(op), buffer, self._stored(result).held, output.combine)
+                nests.clear(self._builder(op), buffer, self._stored(result).held, output)
         self._read_buffers(op)
         self._emit(op, op.spec.outputs, buffers)
 
@@ -283,8 +283,8 @@ class _Assignment:
         for piece, whole in zip(core.yielded(op.body), op.results, strict=True):
             if piece.type == whole.type:  # a reduction over the blocks, which starts once
                 source = computed_as(piece)
-                if source not in self.cleared and (combine := output_of(source).combine):
-                    nests.clear(self._builder(op), self.forced[piece], self._stored(whole).held, combine)
+                if source not in self.cleared and output_of(source).combine:
+                    nests.clear(self._builder(op), self.forced[piece], self._stored(whole).held, output_of(source))
                 self.cleared.add(source)
         self._block(op.body, [], {})
         core.terminator(op.body).operands = []

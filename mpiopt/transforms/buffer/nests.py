@@ -60,12 +60,12 @@ def copy(builder: Builder, source: SSAValue, target: SSAValue) -> None:
     builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "copy", slight=True), [target], blocks=[body]))
 
 
-def clear(builder: Builder, target: SSAValue, box: Sequence[Range], combine: str) -> None:
+def clear(builder: Builder, target: SSAValue, box: Sequence[Range], output: core.Output) -> None:
     """Start a reduction from its identity."""
     domain, point = _spans(builder, target, box)
     element = array_type(target).element
     with builder.inside(Block()) as body:
-        builder.yield_([builder.constant(identity(combine, element), element)])
+        builder.yield_([builder.constant(-0.0 if output.signed else identity(output.combine or "", element), element)])
     builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "clear", slight=True), [target], blocks=[body]))
 
 

@@ -10,12 +10,12 @@ from collections.abc import Collection
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
-from mpiopt.analysis.control import Loop, blocks_of, slots_of
+from mpiopt.analysis.control import BLOCKS, Loop, blocks_of, slots_of
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import is_array
 from mpiopt.ir.dialects.core.builder import Builder
 from mpiopt.ir.index import minimum
-from mpiopt.ir.record_ops import Nothing
+from mpiopt.ir.record_ops import Nothing, RecordAttr
 from mpiopt.ir.xdsl_private import set_type
 from mpiopt.transforms.control_flow import add_slots, drop_slots
 from mpiopt.transforms.kernel_pass import erase
@@ -78,7 +78,7 @@ def _unfold_blocks(op: core.BlocksOp, prologue: Prologue) -> None:
         whole = prologue.owned(stripe.span.split, stripe.span.extent)
         lo, hi, step = map(builder.index, (whole.lo, whole.hi, stripe.size))
         body = Block([scf.YieldOp()], arg_types=[IndexType()])
-        builder.insert(scf.ForOp(lo, hi, step, [], body))
+        builder.insert(scf.ForOp(lo, hi, step, [], body)).attributes[BLOCKS] = RecordAttr(stripe)
         builder.block, builder.before = body, body.last_op
         builder.let(body.args[0], symbol=stripe.lo)
         if stripe.size != 1:

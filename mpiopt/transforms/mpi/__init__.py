@@ -16,6 +16,7 @@ PASSES = (
     "overlap-reductions",
     "persist-requests",
     "partition-sends",
+    "pipeline-blocks",
     "poll-requests",
     "charge-points",
 )

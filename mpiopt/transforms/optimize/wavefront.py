@@ -47,20 +47,29 @@ class Wavefront:
     def __init__(self, stencils: StencilLoop, prologue: Prologue, tile_bytes: int, halo_depth: int, rows: int) -> None:
         self.stencils, self.prologue, self.rank = stencils, prologue, len(stencils.roots)
         self.owned = {axis: prologue.owned(root, root.parent) for axis, root in enumerate(stencils.roots) if root}
-        self.depth = self._depth(halo_depth)
+        self.depth = self._depth(halo_depth, tile_bytes)
         self.pieces = self._pieces(tile_bytes, rows)
 
-    def _depth(self, halo_depth: int) -> Index:
+    def _depth(self, halo_depth: int, tile_bytes: int) -> Index:
         """In trips, and the same on every rank."""
         lag = max(sum(self.stencils.lags(0)), 1)
         usual = max({1: 64, 2: 40}.get(self.rank, 12) // lag, FEWEST_TRIPS)
         limits: list[IndexLike] = [halo_depth // lag if halo_depth else usual]
-        for axis, root in enumerate(self.stencils.roots):
-            radius = self.stencils.radius(axis) if root else None
-            if root and radius and (reach := max(radius.back, radius.ahead)):
-                parts = self.prologue.ownership(root, root.parent).parts
-                limits.append(root.parent // (parts * reach * (1 if halo_depth else REDUNDANCY * len(self.owned))))
+        shares = {axis: self._share(axis) for axis in range(self.rank)}
+        point_bytes = sum(cost.element_bytes(array_type(buffer).element) for buffer in self.stencils.written)
+        for axis in self.owned:
+            radius = self.stencils.radius(axis)
+            if reach := max(radius.back, radius.ahead):
+                # A tile that stays in the cache anyway gains only fewer messages, which repays half the repeated work.
+                caution = select(product(shares.values()) - tile_bytes // point_bytes - 1, 1, 2)
+                divisor = 1 if halo_depth else self.prologue.define("caution", caution) * REDUNDANCY * len(self.owned)
+                limits.append(shares[axis] // (reach * divisor))
         return self.prologue.define("depth", maximum(minimum(*limits), 1))
+
+    def _share(self, axis: int) -> Index:
+        """The length of a typical tile."""
+        root = self.stencils.roots[axis]
+        return root.parent // self.prologue.ownership(root, root.parent).parts if root else self._extent(axis)
 
     def _pieces(self, tile_bytes: int, rows: int) -> dict[int, Index]:
         """The length of a piece along each axis that is cut, outermost loop first."""

@@ -160,7 +160,8 @@ def _without_identity(name: str, operands: Sequence[SSAValue]) -> SSAValue | Non
         computed = (
             isinstance(read, core.ReadOp) and isinstance(read.array.owner, core.ComputeOp) and output_of(read.array)
         )
-        if computed and computed.combine == combine and constant_of(start) == identity(combine, start.type):
+        is_plain = computed and computed.combine == combine and not computed.signed
+        if is_plain and constant_of(start) == identity(combine, start.type):
             return element
     return None
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 from support import communication as programs
-from support.kernels import QUICK_FLAGS, assert_right, cases, compiled, run
+from support.kernels import EXAMPLES, QUICK_FLAGS, assert_right, cases, compiled, run
 
 from mpiopt.runner.toolchain import find_toolchain
 
@@ -139,3 +139,19 @@ def test_partitioned_sends_are_used_where_the_library_has_them(traffic):
     assert found[0].traffic[0].calls["MPI_Psend_init"] == 4
     assert found[0].traffic[0].calls["MPI_Isend"] == 0
     assert traffic("partitioned").messages == 4  # by whichever calls the default library has
+
+
+def test_pipelined_blocks_hide_every_allreduce():
+    options = {"enable": ("pipeline-blocks",), "tuning": ("block_bytes=1024",), "cflags": FLAGS}
+    sizes = [{"M": 23, "N": 50}, {"M": 1, "N": 2}, {"M": 0, "N": 9}]
+    found = run(*(cases(EXAMPLES / f"{name}.mlir", sizes, [3, 1], **options) for name in ("softmax_f32", "layer_norm")))
+    assert_right(found)
+    calls = collectives(found[0].traffic[0])
+    assert calls["MPI_Allreduce"] == 1  # on the size of a block
+    assert calls["MPI_Iallreduce"] >= 2 * 2 * 2
+
+
+def test_large_halos_of_two_fields_travel_apart():
+    (apart,) = run(cases(programs.TWO_HALOS, [{"M": 23, "N": 11}], [4], cflags=(*FLAGS, "-DMPIOPT_MERGED_BYTES=8")))
+    assert_right([apart])
+    assert apart.traffic[1].messages_to == {0: 2, 2: 2}

@@ -160,3 +160,11 @@ def test_the_command_calls_its_figures_simulated(capfd):
     assert "simulated: 2 us, 100 Gbit/s, 10 ns a point" in text
     (found,) = json.loads(brace + document)["runs"]
     assert found["seconds"][0] > found["simulated"]["computing_seconds"] >= 3 * 200 * 10e-9
+
+
+def test_a_deep_halo_travels_while_the_interior_is_computed():
+    values, network = {"N": 1024, "STEPS": 24}, Cluster(gigabits=2, point_ns=1)
+    (hidden, computing), (exposed, _) = (
+        seconds(program_of(JACOBI, *disable), values, 16, network) for disable in ((), ("overlap-communication",))
+    )
+    assert hidden - computing < 0.4 * (exposed - computing)

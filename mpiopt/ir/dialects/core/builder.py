@@ -203,11 +203,13 @@ class Builder:
         combine: str,
         body: Callable[[Point], tuple[Sequence[IndexLike], SSAValue]],
         initial: SSAValue | None = None,
+        added_later: bool = False,
     ) -> SSAValue:
         """An array of `shape` that combines, into `initial` if given, the (place, value) of each point of `extents`.
 
         Places outside the shape are dropped. f16 and bf16 are combined in f32 and rounded once. A scatter that
         overwrites is this with `maxsi` over the updates' positions, and then a map that reads the winner.
+        With `added_later`, the caller combines the result with an initial value itself.
         """
         domain, point = self._domain(extents)
         with self.inside(Block()) as block:
@@ -216,7 +218,8 @@ class Builder:
             wide = f32 if element in (f16, bf16) else element
             self.yield_([self._resize(value, wide)])
         combine = _ON_BOOLEANS.get(combine, combine) if element == i1 else combine
-        spec = core.MapReduce(domain, (core.Output(tuple(map(Index.of, place)), combine),))
+        signed = combine == "addf" and (added_later or initial is not None) and not set(point).issuperset(place)
+        spec = core.MapReduce(domain, (core.Output(tuple(map(Index.of, place)), combine, signed),))
         combined = self.insert(core.ComputeOp(spec, types=[ArrayType.of(wide, shape)], blocks=[block])).result
 
         def finish(at: Point) -> SSAValue:

@@ -245,6 +245,8 @@ class Output(Record):
 
     at: tuple[Index, ...]
     combine: str | None = None
+    signed: bool = False
+    """A float sum starts from -0.0, so that adding it to an element that nothing landed on keeps the sign."""
 
 
 class Iteration(Record):

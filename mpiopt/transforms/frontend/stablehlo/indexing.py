@@ -15,7 +15,13 @@ from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, equal, minimu
 from mpiopt.transforms.frontend.arrays import Window, delinearize, linearize
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules
 from mpiopt.transforms.frontend.stablehlo.movement import clamped, distinct, lists, require_fit, view
-from mpiopt.transforms.frontend.stablehlo.reductions import accumulate, combiners_of, promoted, starting_from
+from mpiopt.transforms.frontend.stablehlo.reductions import (
+    accumulate,
+    combiners_of,
+    is_neutral,
+    promoted,
+    starting_from,
+)
 from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor
 
 RULES = Rules()
@@ -151,12 +157,12 @@ def _scatter(c: Lowering, op: TableOp, operands: Operands) -> Results:
     if is_window:
         return [c.make(x.kind, shape, partial(in_window, number)) for number, x in enumerate(arrays)]
     if combiners := combiners_of(region):
-        sums = (_combine(c, lookup, shape, name, x) for name, x in zip(combiners, updates, strict=True))
+        sums = (_combine(c, lookup, *each) for each in zip(arrays, combiners, updates, strict=True))
         return [starting_from(c, *each) for each in zip(arrays, combiners, sums, strict=True)]
     assert region.last_op is not None
     if op.integer("unique_indices", 0) or tuple(region.last_op.operands) == tuple(region.args[count:]):
         order = c.make(IndexType(), extents, lambda at: linearize(at, extents))
-        last = _combine(c, lookup, shape, "maxsi", order)
+        last = _combine(c, lookup, arrays[0], "maxsi", order)
 
         def by_last(number: int, at: Point) -> Scalar:
             writer = c.index_at(last, at)
@@ -173,9 +179,10 @@ def _scatter(c: Lowering, op: TableOp, operands: Operands) -> Results:
     return accumulate(c, region, arrays, (*shape, *extents), range(len(shape)), terms, lands_here)
 
 
-def _combine(c: Lowering, lookup: Lookup, shape: Point, combine: str, values: Tensor) -> Tensor:
+def _combine(c: Lowering, lookup: Lookup, start: Tensor, combine: str, values: Tensor) -> Tensor:
     def body(point: Point) -> tuple[Point, SSAValue]:
         with c.inside(point, values.shape) as at:
             return (*point[: len(c.lead)], *lookup.place(c, at)), c.value(values, at)
 
-    return c.stored(values.kind, c.builder.scatter((*c.lead, *values.shape), (*c.lead, *shape), combine, body))
+    extents, shape, added_later = (*c.lead, *values.shape), (*c.lead, *start.shape), not is_neutral(c, start, combine)
+    return c.stored(values.kind, c.builder.scatter(extents, shape, combine, body, added_later=added_later))
