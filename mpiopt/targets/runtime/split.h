@@ -88,10 +88,6 @@ static inline mpiopt_split mpiopt_cyclic(const mpiopt_context *ctx, int64_t exte
   return split;
 }
 
-static inline int64_t mpiopt_global_index(const mpiopt_split *cyclic, int64_t local) {
-  return (local / cyclic->width * cyclic->parts + cyclic->part) * cyclic->width + local % cyclic->width;
-}
-
 /* The coordinate that a position in the grid has under a split. */
 static inline int64_t mpiopt_part_at(const mpiopt_context *ctx, const mpiopt_split *split, const int64_t *coords) {
   int64_t part = 0, weight = 1;

@@ -14,11 +14,7 @@ typedef int32_t vi32_half __attribute__((vector_size(MPIOPT_VECTOR_BYTES / 2)));
 
 static inline vf32 vf32_from_vi32(vi32 v) { return __builtin_convertvector(v, vf32); }
 
-static inline vi32 vi32_from_vf32(vf32 v) { return __builtin_convertvector(v, vi32); }
-
 static inline vf64 vf64_from_vi64(vi64 v) { return __builtin_convertvector(v, vf64); }
-
-static inline vi64 vi64_from_vf64(vf64 v) { return __builtin_convertvector(v, vi64); }
 
 /* Widens the low half. */
 static inline vf64 vf64_from_vf32(vf32 v) {
@@ -53,8 +49,6 @@ static inline vi64 vi64_from_vi32(vi32 v) {
 #endif
 }
 
-static inline vi64 vi64_from_vf32(vf32 v) { return vi64_from_vf64(vf64_from_vf32(v)); }
-
 /* A vector of `low` and zeros. */
 static inline vf32 vf32_from_half(vf32_half low) {
 #if MPIOPT_AVX == 512
@@ -69,10 +63,6 @@ static inline vf32 vf32_from_half(vf32_half low) {
 }
 
 static inline vf32 vf32_from_vf64(vf64 v) { return vf32_from_half(__builtin_convertvector(v, vf32_half)); }
-
-static inline vi32 vi32_from_vf64(vf64 v) {
-  return (vi32)vf32_from_half((vf32_half)__builtin_convertvector(v, vi32_half));
-}
 
 static inline vf32 vf32_from_vi64(vi64 v) { return vf32_from_half(__builtin_convertvector(v, vf32_half)); }
 

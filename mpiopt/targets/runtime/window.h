@@ -125,12 +125,4 @@ static inline mpiopt_field *mpiopt_add_window(mpiopt_plan *plan, int64_t element
   return field;
 }
 
-static inline int64_t mpiopt_window_first(const mpiopt_field *field, int axis) {
-  return ((const mpiopt_demand *)field->needs.items)->box.on[axis].lo;
-}
-
-static inline int64_t mpiopt_window_count(const mpiopt_field *field, int axis) {
-  return ((const mpiopt_demand *)field->needs.items)->box.on[axis].hi - mpiopt_window_first(field, axis);
-}
-
 #endif

@@ -229,8 +229,9 @@ static void check_storage(const Array *array) {
   for (int axis = 0; axis < array->rank; axis++) {
     const mpiopt_split *split = &array->scheme[axis].split;
     if (array->window) {
-      volume *= mpiopt_window_count(array->field, axis);
-      CHECK(!wanted || mpiopt_window_first(array->field, axis) == (array->cyclic_need[axis] ? 0 : lo[axis]));
+      const mpiopt_box *held = &((const mpiopt_demand *)array->field->needs.items)->box;
+      volume *= held->on[axis].hi - held->on[axis].lo;
+      CHECK(!wanted || held->on[axis].lo == (array->cyclic_need[axis] ? 0 : lo[axis]));
       continue;
     }
     if (!array->scheme[axis].count)

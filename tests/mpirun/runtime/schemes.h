@@ -19,6 +19,10 @@ static inline int64_t floor_of(int64_t a, int64_t divisor) {
   return a >= 0 ? a / divisor : -((divisor - 1 - a) / divisor);
 }
 
+static inline int64_t cyclic_index(const mpiopt_split *split, int64_t local) {
+  return (local / split->width * split->parts + split->part) * split->width + local % split->width;
+}
+
 static inline int part_of(Shape shape, const Scheme *scheme, int rank) {
   int part = 0;
   for (int k = 0; k < scheme->count; k++)
@@ -66,7 +70,7 @@ static inline Scheme random_scheme(const mpiopt_context *ctx, Shape shape, int64
   int64_t local = 0;
   for (int64_t i = 0; i < extent; i++)
     if (s.owner[i] == part_of(shape, &s, ctx->rank))
-      CHECK(i == (s.width ? mpiopt_global_index(&s.split, local) : s.split.first + local)), local++;
+      CHECK(i == (s.width ? cyclic_index(&s.split, local) : s.split.first + local)), local++;
   CHECK(s.split.end - s.split.first == local);
   return s;
 }

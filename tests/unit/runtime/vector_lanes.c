@@ -113,16 +113,12 @@ static void check_conversions(void) {
   for (int i = 0; i < all; i++) w[i] = (int32_t)random_bits(), f[i] = (float)w[i] / 1e5f;
   for (int i = 0; i < half; i++) l[i] = (int64_t)random_bits(), d[i] = (double)l[i] / 1e10;
   LANES(all, vf32_from_vi32(w), (float)w[i]);
-  LANES(all, vi32_from_vf32(f), (int32_t)f[i]);
   LANES(half, vf32_from_vf64(d), (float)d[i]);
   LANES(half, vf32_from_vi64(l), (float)l[i]);
   LANES(half, vf64_from_vf32(f), f[i]);
   LANES(half, vf64_from_vi32(w), w[i]);
   LANES(half, vf64_from_vi64(l), (double)l[i]);
-  LANES(half, vi32_from_vf64(d), (int32_t)d[i]);
   LANES(half, vi32_from_vi64(l), (int32_t)l[i]);
-  LANES(half, vi64_from_vf32(f), (int64_t)f[i]);
-  LANES(half, vi64_from_vf64(d), (int64_t)d[i]);
   LANES(half, vi64_from_vi32(w), w[i]);
   LANES(half, vi64_mask_from_vi32((vi32)(w < 0)), -(w[i] < 0));
   LANES(half, vi32_mask_from_vi64((vi64)(l < 0)), -(l[i] < 0));
