@@ -198,17 +198,14 @@ class TableOp(Operation):
     def blocks(self) -> list[Block]:
         return [region.block for region in self.regions]
 
-    def find(self, name: str) -> Attribute | None:
-        return self.properties.get(name, self.attributes.get(name))
-
     def get(self, name: str, kind: type[A]) -> A:
-        if not isinstance(found := self.find(name), kind):
+        if not isinstance(found := self.get_attr_or_prop(name), kind):
             raise ValueError(f"it needs a valid '{name}'")
         return found
 
     def integers(self, name: str, default: Sequence[int] | None = None) -> tuple[int, ...]:
         """The elements of an array attribute of any kind, in row-major order."""
-        found = self.find(name)
+        found = self.get_attr_or_prop(name)
         if isinstance(found, DenseArrayBase | DenseIntOrFPElementsAttr):
             return tuple(map(int, found.get_values()))
         if found is None and default is not None:
@@ -221,7 +218,7 @@ class TableOp(Operation):
 
     def word(self, name: str) -> str:
         """A keyword, a string, or the name of a symbol or of the first in a list. Empty if there is none."""
-        found = self.find(name)
+        found = self.get_attr_or_prop(name)
         found = next(iter(found.data), None) if isinstance(found, ArrayAttr) else found
         if isinstance(found, SymbolRefAttr):
             return found.root_reference.data

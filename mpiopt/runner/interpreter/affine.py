@@ -22,7 +22,7 @@ from xdsl.ir.affine import (
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import scf
 from mpiopt.runner.interpreter.arith import Function
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, constant, integers, mixed
+from mpiopt.runner.interpreter.core import Interpreter, Rule, constant, integers, mixed
 
 _OPERATORS: dict[AffineBinaryOpKind, Function] = {
     AffineBinaryOpKind.Add: operator.add,
@@ -53,19 +53,19 @@ def _over_results(pick: np.ufunc, map: Attribute | None, operands: Sequence[Arra
 
 
 def _extreme(pick: np.ufunc) -> Rule:
-    return lambda interpreter, op, operands: [_over_results(pick, attribute(op, "map"), operands)]
+    return lambda interpreter, op, operands: [_over_results(pick, op.get_attr_or_prop("map"), operands)]
 
 
 def _for(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> Sequence[ArrayLike]:
-    lower, upper, _ = integers(attribute(op, "operandSegmentSizes"))
-    start = _over_results(np.maximum, attribute(op, "lowerBoundMap"), operands[:lower])
-    end = _over_results(np.minimum, attribute(op, "upperBoundMap"), operands[lower : lower + upper])
-    step = constant(attribute(op, "step"))
+    lower, upper, _ = integers(op.get_attr_or_prop("operandSegmentSizes"))
+    start = _over_results(np.maximum, op.get_attr_or_prop("lowerBoundMap"), operands[:lower])
+    end = _over_results(np.minimum, op.get_attr_or_prop("upperBoundMap"), operands[lower : lower + upper])
+    step = constant(op.get_attr_or_prop("step"))
     return scf.RULES["scf.for"](interpreter, op, [start, end, step, *operands[lower + upper :]])
 
 
 def _if(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> Sequence[ArrayLike]:
-    condition = attribute(op, "condition")
+    condition = op.get_attr_or_prop("condition")
     assert isinstance(condition, AffineSetAttr)
     dims, symbols = operands[: condition.data.num_dims], operands[condition.data.num_dims :]
     holds = np.asarray(True)
@@ -84,7 +84,7 @@ def _delinearize(interpreter: Interpreter, op: Operation, operands: Sequence[Arr
 
 
 def _linearize(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    rank = integers(attribute(op, "operandSegmentSizes"))[0]
+    rank = integers(op.get_attr_or_prop("operandSegmentSizes"))[0]
     strides = np.cumprod([1, *reversed(mixed(op, "static_basis", iter(operands[rank:])))])
     return [reduce(operator.add, map(operator.mul, reversed(operands[:rank]), strides))]
 

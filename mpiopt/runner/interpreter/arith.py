@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from xdsl.ir import Operation
 
 from mpiopt.runner.dtypes import Array
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, constant, dtype_of, elementwise, integer
+from mpiopt.runner.interpreter.core import Interpreter, Rule, constant, dtype_of, elementwise, integer
 
 Function = Callable[..., ArrayLike]
 
@@ -154,7 +154,7 @@ RULES: dict[str, Rule] = {
     **{name: division(FUNCTIONS[name]) for name in DIVISIONS},
     **{f"arith.{name}": cast(signed) for name in _SIGNED_CASTS},
     **{f"arith.{name}": cast(unsigned) for name in ["extui", "uitofp", "fptoui", "index_castui"]},
-    "arith.constant": lambda interpreter, op, operands: [constant(attribute(op, "value"), op)],
+    "arith.constant": lambda interpreter, op, operands: [constant(op.get_attr_or_prop("value"), op)],
     "arith.cmpi": lambda interpreter, op, operands: [compare_integers(integer(op, "predicate"), *operands)],
     "arith.cmpf": _compare_floats,
     "arith.bitcast": _bitcast,

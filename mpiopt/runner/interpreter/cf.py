@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from xdsl.ir import Operation
 
 from mpiopt.runner.dtypes import Array
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute
+from mpiopt.runner.interpreter.core import Interpreter, Rule
 
 
 def _assert(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    interpreter.require(operands[0], op, f"fails: {attribute(op, 'msg')}")
+    interpreter.require(operands[0], op, f"fails: {op.get_attr_or_prop('msg')}")
     return []
 
 

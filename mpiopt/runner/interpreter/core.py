@@ -77,12 +77,8 @@ def constant(attribute: Attribute | None, where: Operation | None = None) -> Arr
     raise Unsupported(f"cannot read the constant {attribute}", where)
 
 
-def attribute(op: Operation, name: str) -> Attribute | None:
-    return op.properties.get(name, op.attributes.get(name))
-
-
 def integer(op: Operation, name: str) -> int:
-    return int(constant(attribute(op, name), op))
+    return int(constant(op.get_attr_or_prop(name), op))
 
 
 def integers(attribute: Attribute | None) -> list[int]:
@@ -96,7 +92,7 @@ def integers(attribute: Attribute | None) -> list[int]:
 
 def mixed(op: Operation, name: str, dynamic: Iterator[Array]) -> list[int]:
     """A list of static entries, with its holes filled from operands."""
-    return [int(next(dynamic)) if entry == _HOLE else entry for entry in integers(attribute(op, name))]
+    return [int(next(dynamic)) if entry == _HOLE else entry for entry in integers(op.get_attr_or_prop(name))]
 
 
 def elementwise(functions: Mapping[str, Callable[..., ArrayLike]]) -> dict[str, Rule]:
@@ -123,7 +119,7 @@ def _rules(dialect: str) -> Mapping[str, Rule]:
 class Interpreter:
     def __init__(self, module: ModuleOp, *, sums_in_order: bool = False) -> None:
         self._symbols = {
-            name.data: op for op in module.walk() if isinstance(name := attribute(op, "sym_name"), StringAttr)
+            name.data: op for op in module.walk() if isinstance(name := op.get_attr_or_prop("sym_name"), StringAttr)
         }
         self.sums_in_order = sums_in_order
         """Round a float sum after each term, as the program says, instead of once."""

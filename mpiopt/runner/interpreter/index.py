@@ -7,7 +7,7 @@ from xdsl.ir import Operation
 
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import arith
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, elementwise
+from mpiopt.runner.interpreter.core import Interpreter, Rule, elementwise
 
 _TOTAL = ["add", "sub", "mul", "and", "or", "xor", "shl", "shrs", "shru", "maxs", "maxu", "mins", "minu"]
 _DIVISIONS = ["divs", "divu", "rems", "remu", "ceildivs", "ceildivu", "floordivs"]
@@ -15,7 +15,7 @@ _PREDICATES = ["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge
 
 
 def _compare(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    predicate = re.findall(r"\w+", str(attribute(op, "pred")))[-1]
+    predicate = re.findall(r"\w+", str(op.get_attr_or_prop("pred")))[-1]
     return [arith.compare_integers(_PREDICATES.index(predicate), *operands)]
 
 

@@ -9,7 +9,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from mpiopt.ir.dialects import linalg
 from mpiopt.runner.dtypes import Array
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, dtype_of, integer, integers
+from mpiopt.runner.interpreter.core import Interpreter, Rule, dtype_of, integer, integers
 from mpiopt.runner.interpreter.nest import Body, Nest, takes_lanes
 
 _COMBINERS = {
@@ -75,9 +75,9 @@ def _softmax(interpreter: Interpreter, op: Operation, operands: Sequence[Array])
 def _positions(op: Operation, plain: Array, packed: Array) -> list[Array]:
     """For each element of a packed tensor, its index along each axis of the plain one."""
     index = np.indices(packed.shape, sparse=True)
-    outer = integers(attribute(op, "outer_dims_perm")) or list(range(plain.ndim))
+    outer = integers(op.get_attr_or_prop("outer_dims_perm")) or list(range(plain.ndim))
     positions: list[Array] = [index[outer.index(axis)] for axis in range(plain.ndim)]
-    for inner, axis in enumerate(integers(attribute(op, "inner_dims_pos")), plain.ndim):
+    for inner, axis in enumerate(integers(op.get_attr_or_prop("inner_dims_pos")), plain.ndim):
         positions[axis] = positions[axis] * packed.shape[inner] + index[inner]
     return positions
 
@@ -86,7 +86,7 @@ def _pack(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) ->
     plain, positions = operands[0], _positions(op, *operands[:2])
     beyond = [max(0, at.max(initial=-1) + 1 - extent) for at, extent in zip(positions, plain.shape, strict=True)]
     if any(beyond):
-        interpreter.require(integers(attribute(op, "operandSegmentSizes"))[2] > 0, op, "needs a padding value")
+        interpreter.require(integers(op.get_attr_or_prop("operandSegmentSizes"))[2] > 0, op, "needs a padding value")
         plain = np.pad(plain, [(0, amount) for amount in beyond], constant_values=operands[2])
     return [plain[*positions]]
 

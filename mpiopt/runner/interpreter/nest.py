@@ -17,7 +17,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import arith
 from mpiopt.runner.interpreter.affine import value_of
-from mpiopt.runner.interpreter.core import Interpreter, attribute, dtype_of, is_tensor
+from mpiopt.runner.interpreter.core import Interpreter, dtype_of, is_tensor
 
 Box = tuple[range, ...]
 Access = Sequence[AffineExpr]
@@ -56,7 +56,7 @@ def _loops_of(access: Access) -> list[int]:
 def takes_lanes(interpreter: Interpreter, block: Block) -> bool:
     """Whether a body can run for many points at once, which it cannot if it computes a tensor for each."""
     return all(
-        takes_lanes(interpreter, interpreter.body_of(attribute(op, "callee")))
+        takes_lanes(interpreter, interpreter.body_of(op.get_attr_or_prop("callee")))
         if op.name == "func.call"
         else not ((op.operands or op.regions) and any(map(is_tensor, op.results)))
         for op in block.walk()

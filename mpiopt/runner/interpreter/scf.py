@@ -9,7 +9,7 @@ from xdsl.ir import Operation, Region
 
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter.arith import signed, unsigned
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, integers
+from mpiopt.runner.interpreter.core import Interpreter, Rule, integers
 
 
 def _run_where(
@@ -37,14 +37,14 @@ def _if(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> l
 
 
 def _index_switch(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    cases, (default, *regions) = integers(attribute(op, "cases")), op.regions
+    cases, (default, *regions) = integers(op.get_attr_or_prop("cases")), op.regions
     arms = [(operands[0] == case, region) for case, region in zip(cases, regions, strict=True)]
     return _branch(interpreter, op, [(~np.isin(operands[0], cases), default), *arms])
 
 
 def _for(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
     index, end, step, *carried = operands
-    view = unsigned if attribute(op, "unsignedCmp") is not None else signed
+    view = unsigned if op.get_attr_or_prop("unsignedCmp") is not None else signed
     interpreter.require(view(step) > 0, op, "has a step that is not positive")
     running = np.asarray(view(index) < view(end))
     while np.any(running & interpreter.active):

@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 
 from mpiopt.runner.dtypes import Array
 from mpiopt.runner.interpreter import arith
-from mpiopt.runner.interpreter.core import Interpreter, Rule, attribute, dtype_of, integer, integers, mixed
+from mpiopt.runner.interpreter.core import Interpreter, Rule, dtype_of, integer, integers, mixed
 from mpiopt.runner.interpreter.nest import takes_lanes, view_of
 
 
@@ -43,7 +43,7 @@ def _cast(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) ->
 
 
 def _collapse_shape(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
-    groups = attribute(op, "reassociation")
+    groups = op.get_attr_or_prop("reassociation")
     assert isinstance(groups, ArrayAttr)
     return [operands[0].reshape([math.prod(operands[0].shape[axis] for axis in integers(group)) for group in groups])]
 
@@ -64,7 +64,7 @@ def _window(interpreter: Interpreter, op: Operation, whole: Array, dynamic: Iter
 
 def _extract_slice(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:
     window = _window(interpreter, op, operands[0], iter(operands[1:]))
-    static = iter(zip(integers(attribute(op, "static_sizes")), window.shape, strict=True))
+    static = iter(zip(integers(op.get_attr_or_prop("static_sizes")), window.shape, strict=True))
     # The result's type leaves out some sizes that are a static 1.
     kept = [next(size for fixed, size in static if fixed != 1 or extent == 1) for extent in _declared_shape(op)]
     return [window.reshape(kept)]
@@ -132,7 +132,7 @@ def _concat(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) 
 
 def _addressed(interpreter: Interpreter, op: Operation, tensor: Array, indices: Array, name: str) -> tuple[Array, ...]:
     """A view with the gathered or scattered axes first, and an index array for each of those."""
-    axes = integers(attribute(op, name))
+    axes = integers(op.get_attr_or_prop(name))
     view = np.moveaxis(tensor, axes, range(len(axes)))
     leading = np.broadcast_to(0, view.shape[: len(axes)])
     return view, *_checked(interpreter, op, leading, [*np.moveaxis(indices, -1, 0)])
@@ -143,7 +143,7 @@ def _gather(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) 
     slices = np.asarray(view[*indices])
     if slices.ndim == len(_declared_shape(op)):
         return [slices]
-    return [np.expand_dims(slices, [indices[0].ndim + axis for axis in integers(attribute(op, "gather_dims"))])]
+    return [np.expand_dims(slices, [indices[0].ndim + axis for axis in integers(op.get_attr_or_prop("gather_dims"))])]
 
 
 def _scatter(interpreter: Interpreter, op: Operation, operands: Sequence[Array]) -> list[Array]:

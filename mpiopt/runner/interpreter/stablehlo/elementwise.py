@@ -88,7 +88,7 @@ def function(interpreter: Interpreter, op: TableOp, operands: Operands) -> Resul
 
 @RULES.of("constant")
 def _constant(interpreter: Interpreter, op: TableOp, operands: Operands) -> Results:
-    return constant(op.find("value"), op)
+    return constant(op.get_attr_or_prop("value"), op)
 
 
 @RULES.of("iota", "dynamic_iota")

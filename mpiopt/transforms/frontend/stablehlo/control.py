@@ -210,7 +210,7 @@ def _case(c: Lowering, op: TableOp, operands: Operands) -> Results:
 def _composite(c: Lowering, op: TableOp, operands: Operands) -> Results:
     """An op of `chlo` that we know is better than its decomposition."""
     dialect, _, name = op.word("name").partition(".")
-    settings = op.find("composite_attributes")
+    settings = op.get_attr_or_prop("composite_attributes")
     k = settings.data.get("k") if isinstance(settings, DictionaryAttr) else None
     if dialect == "chlo" and name in FUNCTIONS:
         return function(c, name, result_kind(op), operands)
