@@ -213,7 +213,7 @@ class SizeOfOp(IndexOperation):
     assembly_format = "attr-dict"
 
     def as_arith(self, operands: Sequence[SSAValue]) -> Operation:
-        return arith.ConstantOp.from_int_and_width(64, IndexType())
+        return arith.ConstantOp(IntegerAttr(64, IndexType()))
 
 
 class _Constant(IndexOperation, HasFolderInterface):

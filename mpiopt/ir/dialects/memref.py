@@ -303,9 +303,6 @@ class TransposeOp(IRDLOperation):
         printer.print_string(f" : {self.source.type} to {self.result.type}")
 
 
-_PRIVATE = StringAttr("private")
-
-
 @irdl_op_definition
 class GlobalOp(IRDLOperation):
     name = "memref.global"
@@ -318,15 +315,9 @@ class GlobalOp(IRDLOperation):
     traits = traits_def(SymbolOpInterface())
 
     @staticmethod
-    def get(
-        sym_name: StringAttr,
-        sym_type: Attribute,
-        initial_value: Attribute,
-        sym_visibility: StringAttr = _PRIVATE,
-        constant: UnitAttr | None = None,
-    ) -> GlobalOp:
-        properties = {"sym_name": sym_name, "type": sym_type, "initial_value": initial_value}
-        return GlobalOp(properties=properties | {"sym_visibility": sym_visibility, "constant": constant})
+    def private_constant(name: str, type: Attribute, value: Attribute) -> GlobalOp:
+        properties = {"sym_name": StringAttr(name), "type": type, "initial_value": value}
+        return GlobalOp(properties=properties | {"sym_visibility": StringAttr("private"), "constant": UnitAttr()})
 
     def verify_(self) -> None:
         require(DYNAMIC_INDEX not in self.type.get_shape(), "a global needs a static shape")

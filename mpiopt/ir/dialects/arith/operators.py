@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
     FloatAttr,
-    IndexType,
     IntegerAttr,
     IntegerType,
     UnitAttr,
@@ -61,13 +60,6 @@ class ConstantOp(IRDLOperation, HasFolderInterface):
 
     def __init__(self, value: Literal, value_type: Attribute | None = None) -> None:
         super().__init__(result_types=[value_type or value.get_type()], properties={"value": value})
-
-    @staticmethod
-    def from_int_and_width(
-        value: int, value_type: int | IntegerType | IndexType, *, truncate_bits: bool = False
-    ) -> ConstantOp:
-        type = IntegerType(value_type) if isinstance(value_type, int) else value_type
-        return ConstantOp(IntegerAttr(value, type, truncate_bits=truncate_bits))
 
     def fold(self) -> Sequence[Attribute]:
         return (self.value,)

@@ -238,11 +238,10 @@ class SubscriptOp(CExpression):
     result = result_def(LValueType)
     traits = traits_def(ExpressionEffects())
 
-    def __init__(self, value: Value, indices: Sequence[Value], element_type: Attribute | None = None) -> None:
-        """Only an opaque `value` needs `element_type`. A `const T *` gives an lvalue of `T`."""
+    def __init__(self, value: Value, indices: Sequence[Value]) -> None:
+        """A `const T *` gives an lvalue of `T`."""
         container = SSAValue.get(value).type
-        if element_type is None:
-            element_type = container.element_type if isinstance(container, ArrayType) else _read_type(container)
+        element_type = container.element_type if isinstance(container, ArrayType) else _read_type(container)
         super().__init__(operands=[value, indices], result_types=[LValueType(element_type)])
 
     def effects(self) -> Effects:

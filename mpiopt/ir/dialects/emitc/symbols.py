@@ -383,9 +383,8 @@ class ClassOp(Scope):
     class_type = opt_prop_def(StringAttr)
     traits = traits_def(SymbolOpInterface())
 
-    def __init__(self, name: str, ops: Sequence[Operation] = (), *, kind: str = "class", final: bool = False) -> None:
-        properties = {"sym_name": StringAttr(name), "final_specifier": base.unit_if(final), "class_type": _kind(kind)}
-        super().__init__(regions=[Region(Block(ops))], properties=properties)
+    def __init__(self, name: str, ops: Sequence[Operation]) -> None:
+        super().__init__(regions=[Region(Block(ops))], properties={"sym_name": StringAttr(name)})
 
     @property
     def kind(self) -> str:
@@ -400,14 +399,10 @@ class ClassOp(Scope):
         kind = next(filter(parser.parse_optional_keyword, CLASS_KINDS), "class")
         final = final or parser.parse_optional_keyword("final")
         name = parser.parse_symbol_name()
-        return cls.parse_body(parser, sym_name=name, final_specifier=base.unit_if(final), class_type=_kind(kind))
+        class_type = None if kind == "class" else StringAttr(kind)  # so that LLVM 22 can read a plain class
+        return cls.parse_body(parser, sym_name=name, final_specifier=base.unit_if(final), class_type=class_type)
 
     def print(self, printer: Printer) -> None:
         words = (self.kind if self.class_type else "", "final" if self.final_specifier else "")
         print_spaced(printer, *words, SymbolRefAttr(self.sym_name))
         self.print_body(printer)
-
-
-def _kind(kind: str) -> StringAttr | None:
-    """The default is left out, so that LLVM 22 can read a plain class."""
-    return None if kind == "class" else StringAttr(kind)

@@ -49,8 +49,8 @@ def users_location(op: Operation, outer: LocationAttr) -> LocationAttr:
     return outer if not in_python and inherited is not None and inherited.file.endswith(".py") else op.location
 
 
-def result_kind(op: Operation, number: int = 0) -> Attribute:
-    return element_of(op.results[number].type)
+def result_kind(op: Operation) -> Attribute:
+    return element_of(op.results[0].type)
 
 
 def static_shape(op: Operation) -> Point:

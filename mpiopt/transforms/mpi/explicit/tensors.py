@@ -9,9 +9,7 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     MemRefType,
-    StringAttr,
     TensorType,
-    UnitAttr,
 )
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
@@ -81,7 +79,7 @@ def _constant(code: Code, op: arith.ConstantOp, take: Take) -> list[SSAValue]:
     assert module is not None
     taken, array = symbols_in(module), buffer_type(op.result.type)
     name = next(name for number in count(len(taken)) if (name := f"constant{number}") not in taken)
-    table = memref.GlobalOp.get(StringAttr(name), array, dense, constant=UnitAttr())
+    table = memref.GlobalOp.private_constant(name, array, dense)
     table.location = op.location
     module.regions[0].block.insert_op_before(table, next(iter(module.regions[0].ops)))
     return [code.make(memref.GetGlobalOp(name, array))]
