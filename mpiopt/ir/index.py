@@ -7,7 +7,7 @@ as a Python expression. Division is floored and divisors are positive. What need
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from math import gcd
@@ -219,6 +219,17 @@ def total(addends: Iterable[IndexLike]) -> Index:
 
 def product(factors: Iterable[IndexLike]) -> Index:
     return reduce(Index.__mul__, factors, ONE)
+
+
+def linearize(point: Sequence[Index], extents: Sequence[Index]) -> Index:
+    """The row-major position of a point."""
+    return total(index * product(extents[axis + 1 :]) for axis, index in enumerate(point))
+
+
+def delinearize(position: Index, extents: Sequence[Index]) -> tuple[Index, ...]:
+    """The point at a row-major position. The first extent is not used."""
+    quotients = [position // product(extents[axis + 1 :]) for axis in range(len(extents))]
+    return tuple(quotient % extents[axis] if axis else quotient for axis, quotient in enumerate(quotients))
 
 
 def _extremum(function: str, sign: int, candidates: Iterable[IndexLike]) -> Index:

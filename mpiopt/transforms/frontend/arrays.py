@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from mpiopt.ir.dense import is_splat
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Point
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, below, product, total, within
+from mpiopt.ir.index import ONE, ZERO, Condition, Index, below, delinearize, linearize, within
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,6 @@ def choose(
         return builder.when([below(index, starts[middle])], lambda: search(first, middle), lambda: search(middle, end))
 
     return search(0, len(lengths))
-
-
-def linearize(point: Sequence[Index], extents: Sequence[Index]) -> Index:
-    """The row-major position of a point."""
-    return total(index * product(extents[axis + 1 :]) for axis, index in enumerate(point))
-
-
-def delinearize(position: Index, extents: Sequence[Index]) -> Point:
-    """The point at a row-major position. The first extent is not used."""
-    quotients = [position // product(extents[axis + 1 :]) for axis in range(len(extents))]
-    return tuple(quotient % extents[axis] if axis else quotient for axis, quotient in enumerate(quotients))
 
 
 def overwrite(

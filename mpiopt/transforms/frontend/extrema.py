@@ -20,8 +20,7 @@ from mpiopt.ir.dialects import arith
 from mpiopt.ir.dialects import math as math_ops
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, Point, identity
-from mpiopt.ir.index import ZERO, at_least, clamp, product
-from mpiopt.transforms.frontend.arrays import delinearize, linearize
+from mpiopt.ir.index import ZERO, at_least, clamp, delinearize, linearize, product
 from mpiopt.transforms.frontend.dependence import Dependence
 
 _EXTREMA = {f"arith.{end}{kind}" for end in ("max", "min") for kind in ("imumf", "numf", "si", "ui")}

@@ -22,7 +22,7 @@ from mpiopt.ir.dialects import affine, arith, index, math, ub
 from mpiopt.ir.dialects._common import shape_of
 from mpiopt.ir.dialects.core import array_type, is_array
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ONE, Index, ceil_div, maximum, minimum
+from mpiopt.ir.index import ONE, Index, ceil_div, delinearize, linearize, maximum, minimum
 from mpiopt.transforms.frontend import arrays
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, element_type
 
@@ -99,13 +99,13 @@ def _affine_map(importer: Importer, op: affine.MapOperation) -> Results:
 @HANDLERS.of(affine.LinearizeIndexOp)
 def _linearize(importer: Importer, op: affine.LinearizeIndexOp) -> Results:
     point, basis = importer.indices(op.multi_index), importer.indices(op.basis)
-    return importer.builder.index(arrays.linearize(point, (ONE, *basis)[-len(point) :]))
+    return importer.builder.index(linearize(point, (ONE, *basis)[-len(point) :]))
 
 
 @HANDLERS.of(affine.DelinearizeIndexOp)
 def _delinearize(importer: Importer, op: affine.DelinearizeIndexOp) -> Results:
     basis = (ONE, *importer.indices(op.basis))[-len(op.results) :]
-    return [importer.builder.index(index) for index in arrays.delinearize(importer.index(op.linear_index), basis)]
+    return [importer.builder.index(index) for index in delinearize(importer.index(op.linear_index), basis)]
 
 
 @HANDLERS.of(ub.PoisonOp)

@@ -27,12 +27,12 @@ from mpiopt.ir.dialects import core, func
 from mpiopt.ir.dialects._common import element_of, integers, shape_of
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.index import Index
+from mpiopt.targets.contract import RESERVED
 from mpiopt.transforms.frontend.importer import element_type
 from mpiopt.transforms.frontend.kernel import Port, Signature, is_symbol
 
 KERNEL, LOCAL = "mpiopt.kernel", "mpiopt.local"
 _ON_PORTS = ("mpiopt.name", "mpiopt.shape", "mpiopt.replicatable", "mpiopt.cyclic")
-_RESERVED = ("comm", "workspace", "workspace_size")
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -160,7 +160,7 @@ def _check_names(signature: Signature) -> None:
                 raise CompileError(f"two {kind} are named '{port.name}'", port.where, hint=rename)
             seen.add(port.name)
             sizes = notation.symbols_in(port.shape)
-            for name in sorted({port.name, *sizes}.intersection(_RESERVED)):
+            for name in sorted({port.name, *sizes}.intersection(RESERVED)):
                 raise CompileError(
                     f"the name '{name}' is taken by the calling convention", port.where, hint="rename it"
                 )

@@ -11,8 +11,8 @@ from mpiopt.ir.dialects import tensor
 from mpiopt.ir.dialects._common import groups_of, kept_axes, mixed, shape_of
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ONE, ZERO, Index, at_least, product, select, total, within
-from mpiopt.transforms.frontend.arrays import Window, choose, delinearize, embed, in_bounds, linearize, overwrite
+from mpiopt.ir.index import ONE, ZERO, Index, at_least, delinearize, linearize, product, select, total, within
+from mpiopt.transforms.frontend.arrays import Window, choose, embed, in_bounds, overwrite
 from mpiopt.transforms.frontend.element_loops import Site, lift_loops
 from mpiopt.transforms.frontend.importer import Handlers, Importer, Results, element_type
 

@@ -32,7 +32,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import arith, core
 from mpiopt.ir.dialects.core import ArrayType, array_type
-from mpiopt.ir.index import Condition, Index, IndexLike, product, total
+from mpiopt.ir.index import Condition, Index, IndexLike, delinearize, linearize, product
 from mpiopt.ir.layout import Range
 from mpiopt.ir.record_ops import Nothing
 
@@ -288,10 +288,10 @@ class Builder:
         runs = _matching_runs(old, new)
 
         def merged(at: Point) -> SSAValue:
-            return self.read(array, [i for k, (a, _) in zip(at, runs, strict=True) for i in _digits(k, old[a])])
+            return self.read(array, [i for k, (a, _) in zip(at, runs, strict=True) for i in delinearize(k, old[a])])
 
         def divided(at: Point) -> SSAValue:
-            return self.read(flat, [_number(at[b], new[b]) for _, b in runs])
+            return self.read(flat, [linearize(at[b], new[b]) for _, b in runs])
 
         flat = self.map([product(old[a]) for a, _ in runs], merged)
         return self.map(new, divided)
@@ -306,12 +306,3 @@ def _matching_runs(old: Point, new: Point) -> list[tuple[slice, slice]]:
         runs.append((slice(a, x), slice(b, y)))
         a, b = x, y
     return [*runs, (slice(a, None), slice(b, None))] if (a, b) != (len(old), len(new)) else runs
-
-
-def _digits(number: Index, radices: Point) -> list[Index]:
-    digits = [number // product(radices[axis + 1 :]) for axis in range(len(radices))]
-    return [digit % radices[axis] if axis else digit for axis, digit in enumerate(digits)]
-
-
-def _number(digits: Point, radices: Point) -> Index:
-    return total(digit * product(radices[axis + 1 :]) for axis, digit in enumerate(digits))

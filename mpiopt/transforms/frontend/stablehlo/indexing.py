@@ -11,8 +11,8 @@ from xdsl.ir import Block, SSAValue
 
 from mpiopt.ir.dialects._hlo import FieldsAttr, TableOp
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, equal, minimum, product
-from mpiopt.transforms.frontend.arrays import Window, delinearize, linearize
+from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, delinearize, equal, linearize, minimum, product
+from mpiopt.transforms.frontend.arrays import Window
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules
 from mpiopt.transforms.frontend.stablehlo.movement import clamped, distinct, lists, require_fit, view
 from mpiopt.transforms.frontend.stablehlo.reductions import (

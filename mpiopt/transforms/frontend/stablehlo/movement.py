@@ -7,8 +7,21 @@ from collections.abc import Callable, Sequence
 from mpiopt.ir.dialects import arith, core
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ONE, ZERO, Index, IndexLike, at_least, ceil_div, clamp, maximum, product, total
-from mpiopt.transforms.frontend.arrays import Window, delinearize, linearize
+from mpiopt.ir.index import (
+    ONE,
+    ZERO,
+    Index,
+    IndexLike,
+    at_least,
+    ceil_div,
+    clamp,
+    delinearize,
+    linearize,
+    maximum,
+    product,
+    total,
+)
+from mpiopt.transforms.frontend.arrays import Window
 from mpiopt.transforms.frontend.stablehlo.elementwise import common_kind
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind, static_shape
 from mpiopt.transforms.frontend.stablehlo.tensors import Scalar, Tensor, constant_of

@@ -20,8 +20,7 @@ from mpiopt.ir.diagnostics import CompileError, Where
 from mpiopt.ir.dialects import sdy
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.index import ZERO, Condition, Index, below, product
-from mpiopt.transforms.frontend.arrays import delinearize, linearize
+from mpiopt.ir.index import ZERO, Condition, Index, below, delinearize, linearize, product
 from mpiopt.transforms.frontend.stablehlo.elementwise import literal
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind
 from mpiopt.transforms.frontend.stablehlo.movement import distinct, with_entry

@@ -16,13 +16,13 @@ from mpiopt.ir.dialects._common import element_of, shape_of
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.index import Index
+from mpiopt.targets.contract import RESERVED
 from mpiopt.transforms.frontend.importer import element_type
 from mpiopt.transforms.frontend.kernel import Port, Signature, is_symbol
 from mpiopt.transforms.frontend.stablehlo.tensors import is_unsigned
 
 Attributes = Mapping[str, Attribute]
 
-_RESERVED = ("comm", "workspace", "workspace_size")
 _SPECIFICATIONS = re.compile(r"specifications: (.*?)\. Obtained dimension variables")
 _SHAPE = re.compile(r"\.shape = \(((?:[^()]|\([^()]*\))*)\)")
 
@@ -72,7 +72,7 @@ def _specified_shapes(main: func.FuncOp) -> Iterator[Point]:
             shape = notation.read(f"[{text}]", tuple[Index, ...])
         except notation.NotationError:
             return
-        if not all(is_symbol(name) and name not in _RESERVED for name in notation.symbols_in(shape)):
+        if not all(is_symbol(name) and name not in RESERVED for name in notation.symbols_in(shape)):
             return
         if notation.symbols_in(shape):
             yield shape
@@ -112,7 +112,7 @@ def read_signature(main: func.FuncOp, functions: Mapping[str, Operation]) -> tup
         raise CompileError("a kernel needs a result", main, hint="return the arrays that it computes")
     names, on_arguments = _argument_names(main, functions), attributes_of(main.arg_attrs, len(main.args))
     shapes, unnamed = _shapes(main, names)
-    taken = {*_RESERVED, *notation.symbols_in(tuple(shapes))}
+    taken = {*RESERVED, *notation.symbols_in(tuple(shapes))}
 
     def unique(name: str, suffix: str) -> str:
         while name in taken or iskeyword(name):

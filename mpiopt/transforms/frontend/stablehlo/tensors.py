@@ -21,9 +21,8 @@ from mpiopt.ir.dialects import arith, core
 from mpiopt.ir.dialects.core import ArrayType, array_type, is_array
 from mpiopt.ir.dialects.core.builder import Builder, Point
 from mpiopt.ir.dialects.sdy import Mesh
-from mpiopt.ir.index import ZERO, Condition, Index, IndexLike, below, equal, select
+from mpiopt.ir.index import ZERO, Condition, Index, IndexLike, below, equal, linearize, select
 from mpiopt.ir.index import product as volume
-from mpiopt.transforms.frontend.arrays import linearize
 from mpiopt.transforms.frontend.importer import Importer, element_type
 
 Scalar = SSAValue | Index

@@ -12,8 +12,7 @@ from xdsl.ir import Block, SSAValue
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
 from mpiopt.ir.dialects.stablehlo import ConvAttr
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, below, equal, maximum, within
-from mpiopt.transforms.frontend.arrays import linearize
+from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, below, equal, linearize, maximum, within
 from mpiopt.transforms.frontend.stablehlo.elementwise import convert, literal, pointwise
 from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind
 from mpiopt.transforms.frontend.stablehlo.movement import dilated
