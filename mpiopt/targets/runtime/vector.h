@@ -179,6 +179,34 @@ static inline vi64 vi64_load_n(const int64_t *p, int64_t n) { return (vi64)vf64_
 
 static inline void vi64_store_n(int64_t *p, vi64 v, int64_t n) { vf64_store_n((double *)p, (vf64)v, n); }
 
+/* n elements that lie `step` apart, and zeros. Nothing past the last is read. */
+__attribute__((always_inline)) static inline vf32 vf32_load_every(const float *p, int64_t step, int64_t n) {
+#if MPIOPT_AVX == 512
+  if (step == 2) {
+    const int64_t span = n > 0 ? 2 * n - 1 : 0, first = span < MPIOPT_LANES32 ? span : MPIOPT_LANES32;
+    const vf32 low = vf32_load_n(p, first), high = vf32_load_n(p + first, span - first);
+    return _mm512_permutex2var_ps(low, (__m512i)(2 * vi32_iota(0)), high);
+  }
+#endif
+  vf32 v = {0};
+  for (int64_t i = 0; i < n; i++) v[i] = p[i * step];
+  return v;
+}
+
+/* n elements that lie `step` apart, and zeros. Nothing past the last is read. */
+__attribute__((always_inline)) static inline vf64 vf64_load_every(const double *p, int64_t step, int64_t n) {
+#if MPIOPT_AVX == 512
+  if (step == 2) {
+    const int64_t span = n > 0 ? 2 * n - 1 : 0, first = span < MPIOPT_LANES64 ? span : MPIOPT_LANES64;
+    const vf64 low = vf64_load_n(p, first), high = vf64_load_n(p + first, span - first);
+    return _mm512_permutex2var_pd(low, (__m512i)(2 * vi64_iota(0)), high);
+  }
+#endif
+  vf64 v = {0};
+  for (int64_t i = 0; i < n; i++) v[i] = p[i * step];
+  return v;
+}
+
 /* Stores to a vector-aligned address, past the cache where the CPU can. */
 static inline void vf32_stream(float *p, vf32 v) {
 #if MPIOPT_AVX

@@ -53,6 +53,34 @@ static inline vf64 vf64_floor(vf64 v) {
 #endif
 }
 
+static inline vf32 vf32_trunc(vf32 v) { return vf32_copysign(vf32_floor(vf32_abs(v)), v); }
+
+/* Ties go away from zero. */
+static inline vf32 vf32_round(vf32 v) {
+  const vf32 size = vf32_abs(v), whole = vf32_floor(size);
+  return vf32_copysign(vf32_select((vi32)(size - whole >= 0.5f), whole + 1, whole), v);
+}
+
+/* Adding the least float whose neighbours are whole rounds a smaller one, with ties to even. */
+static inline vf32 vf32_roundeven(vf32 v) {
+  const vf32 size = vf32_abs(v);
+  return vf32_copysign(vf32_select((vi32)(size < 0x1p23f), size + 0x1p23f - 0x1p23f, size), v);
+}
+
+static inline vf64 vf64_trunc(vf64 v) { return vf64_copysign(vf64_floor(vf64_abs(v)), v); }
+
+/* Ties go away from zero. */
+static inline vf64 vf64_round(vf64 v) {
+  const vf64 size = vf64_abs(v), whole = vf64_floor(size);
+  return vf64_copysign(vf64_select((vi64)(size - whole >= 0.5), whole + 1, whole), v);
+}
+
+/* Adding the least float whose neighbours are whole rounds a smaller one, with ties to even. */
+static inline vf64 vf64_roundeven(vf64 v) {
+  const vf64 size = vf64_abs(v);
+  return vf64_copysign(vf64_select((vi64)(size < 0x1p52), size + 0x1p52 - 0x1p52, size), v);
+}
+
 static inline vf32 vf32_ceil(vf32 v) {
 #if MPIOPT_AVX
   return MPIOPT_MM(ceil_ps)(v);

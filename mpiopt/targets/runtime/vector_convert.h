@@ -70,6 +70,14 @@ static inline vi32 vi32_from_vi64(vi64 v) {
   return (vi32)vf32_from_half((vf32_half)__builtin_convertvector(v, vi32_half));
 }
 
+static inline vi32 vi32_from_vf32(vf32 v) { return __builtin_convertvector(v, vi32); }
+
+static inline vi64 vi64_from_vf64(vf64 v) { return __builtin_convertvector(v, vi64); }
+
+static inline vi64 vi64_from_vf32(vf32 v) { return vi64_from_vf64(vf64_from_vf32(v)); }
+
+static inline vi32 vi32_from_vf64(vf64 v) { return vi32_from_vi64(vi64_from_vf64(v)); }
+
 static inline vi64 vi64_mask_from_vi32(vi32 mask) { return vi64_from_vi32(mask); }
 
 static inline vi32 vi32_mask_from_vi64(vi64 mask) { return vi32_from_vi64(mask); }

@@ -1,4 +1,4 @@
-/* exp, tanh, log and erf on vectors, within 4 ULP of the exact result for every input.
+/* exp, expm1, tanh, log, log1p and erf on vectors, within 4 ULP of the exact result for every input.
    The polynomials are near-minimax fits, weighted by their effect on the result. */
 #ifndef MPIOPT_VECTOR_MATH_H
 #define MPIOPT_VECTOR_MATH_H
@@ -73,6 +73,19 @@ static inline vf32 vf32_log(vf32 x) {
   const vf32 not_zero = vf32_select((vi32)(x < 0), vf32_splat(NAN), x);
   const vf32 special = vf32_select((vi32)(x == 0), vf32_splat(-INFINITY), not_zero);
   return vf32_select((vi32)(x > 0) & (vi32)(x < (float)INFINITY), result, special);
+}
+
+/* 2^n (exp(r) - 1) + (2^n - 1), which does not cancel near zero. Far from zero, the 1 is lost anyway. */
+static inline vf32 vf32_expm1(vf32 x) {
+  const vf32 y = vf32_lesser(vf32_splat(20), vf32_greater(vf32_splat(-20), x)), n = vf32_octaves(y);
+  const vf32 scale = vf32_power_of_two(n), near = scale * vf32_expm1_near_zero(vf32_minus_octaves(y, n)) + (scale - 1);
+  return vf32_select((vi32)(x < 20), vf32_copysign(near, x), vf32_exp(x));
+}
+
+/* The logarithm of the rounded 1 + x, and the first-order term of what the rounding lost. */
+static inline vf32 vf32_log1p(vf32 x) {
+  const vf32 sum = x + 1, lost = (x - (sum - 1)) / sum;
+  return vf32_copysign(vf32_log(sum) + vf32_select((vi32)(vf32_abs(lost) < 1), lost, vf32_splat(0)), x);
 }
 
 /* x + x p(x^2) up to |x| = 1, and 1 - exp(q(|x| - 1)) from there. */
@@ -163,6 +176,19 @@ static inline vf64 vf64_log(vf64 x) {
   const vf64 not_zero = vf64_select((vi64)(x < 0), vf64_splat(NAN), x);
   const vf64 special = vf64_select((vi64)(x == 0), vf64_splat(-INFINITY), not_zero);
   return vf64_select((vi64)(x > 0) & (vi64)(x < (double)INFINITY), result, special);
+}
+
+/* 2^n (exp(r) - 1) + (2^n - 1), which does not cancel near zero. Far from zero, the 1 is lost anyway. */
+static inline vf64 vf64_expm1(vf64 x) {
+  const vf64 y = vf64_lesser(vf64_splat(40), vf64_greater(vf64_splat(-40), x)), n = vf64_octaves(y);
+  const vf64 scale = vf64_power_of_two(n), near = scale * vf64_expm1_near_zero(vf64_minus_octaves(y, n)) + (scale - 1);
+  return vf64_select((vi64)(x < 40), vf64_copysign(near, x), vf64_exp(x));
+}
+
+/* The logarithm of the rounded 1 + x, and the first-order term of what the rounding lost. */
+static inline vf64 vf64_log1p(vf64 x) {
+  const vf64 sum = x + 1, lost = (x - (sum - 1)) / sum;
+  return vf64_copysign(vf64_log(sum) + vf64_select((vi64)(vf64_abs(lost) < 1), lost, vf64_splat(0)), x);
 }
 
 /* x + x p(x^2) up to |x| = 1, and 1 - exp(q(|x| - 1)) from there. */

@@ -11,7 +11,7 @@ from mpiopt.analysis.accesses import guarded_ops
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type
-from mpiopt.ir.dialects.core.builder import Builder, Point, identity
+from mpiopt.ir.dialects.core.builder import Builder, Point, start_of
 from mpiopt.ir.index import ZERO, Index, maximum, minimum
 from mpiopt.ir.layout import Need, Range, Reach
 from mpiopt.ir.notation import replace
@@ -65,7 +65,7 @@ def clear(builder: Builder, target: SSAValue, box: Sequence[Range], output: core
     domain, point = _spans(builder, target, box)
     element = array_type(target).element
     with builder.inside(Block()) as body:
-        builder.yield_([builder.constant(-0.0 if output.signed else identity(output.combine or "", element), element)])
+        builder.yield_([builder.constant(start_of(output, element), element)])
     builder.insert(tile.NestOp(tile.Nest(domain, (core.Output(point),), "clear", slight=True), [target], blocks=[body]))
 
 

@@ -92,8 +92,9 @@ class _Splitter:
             builder = Builder.at(self.prologue.symbols, nest)
             self._specialise(builder.insert(over(nest, inner)), steady)
             for edge in edges:
+                has_short_rows = edge[-1] != nest.box[-1] and not any(out.combine for out in nest.spec.outputs)
                 builder.insert(over(nest, edge)).spec = replace(
-                    with_box(nest.spec, edge), label=f"{nest.spec.label}_edge", slight=len(edge) < 3
+                    with_box(nest.spec, edge), label=f"{nest.spec.label}_edge", slight=len(edge) < 3 or has_short_rows
                 )
             erase(nest)
 

@@ -76,6 +76,8 @@ class Importer:
         """The elements of arrays that were written out as scalars, such as the shape of a reshape."""
         self.lifted: dict[Operation, Sequence[SSAValue]] = {}
         """For a loop in the body of an array op: its results at every point."""
+        self.extents: list[Index] = []
+        """Those of the kernel's arguments."""
         self._handlers, self.functions = handlers, functions
         self.sizes, self._unnamed = frozenset(map(str, sizes)), unnamed
         self._values: dict[SSAValue, SSAValue] = {}

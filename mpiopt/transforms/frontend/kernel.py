@@ -92,6 +92,7 @@ def _declare(importer: Importer, signature: Signature, source: Operation) -> Non
     """Bind the integer arguments that are sizes or indices, and check that no extent is negative."""
     for port, argument in zip(signature.inputs, importer.builder.block.args, strict=True):
         set_exact_name(argument, port.name)
+        importer.extents += [extent for extent in port.shape or () if extent not in importer.extents]
         argument.location = port.where if isinstance(port.where, FileLineColLoc) else source.location
         if port.shape is None and (port.element == IndexType() or port.name in signature.symbols):
             if isinstance(port.element, AnyFloat):

@@ -1,6 +1,7 @@
 """Stage 8: from boxes of indices to loops and vectors."""
 
 PASSES = (
+    "stage-windows",
     "select-gemms",
     "describe-kernel",
     "mark-phases",

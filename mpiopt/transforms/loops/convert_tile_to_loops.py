@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from mpiopt.analysis.facts import Facts
+from mpiopt.analysis.hazards import Sweep
 from mpiopt.ir.diagnostics import CompileError
 from mpiopt.ir.dialects import core, emitc, func, tile
 from mpiopt.ir.dialects.core import array_type
@@ -28,7 +29,7 @@ from mpiopt.targets.contract import Contract, contract_of, entry_function, works
 from mpiopt.targets.cpp import c_string
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
 from mpiopt.transforms.loops.code import INDEX, Code, helper_type, in_memory, named
-from mpiopt.transforms.loops.functions import Functions, Sweep, c_type, source_line
+from mpiopt.transforms.loops.functions import Functions, c_type, source_line
 from mpiopt.transforms.loops.messages import Messages
 from mpiopt.transforms.loops.nest_loops import NestLoops
 from mpiopt.transforms.loops.tables import table_global

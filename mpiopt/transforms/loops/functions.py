@@ -12,6 +12,7 @@ from xdsl.dialects.builtin import ArrayAttr, FunctionType, StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.analysis.facts import Facts
+from mpiopt.analysis.hazards import Sweep
 from mpiopt.ir import notation
 from mpiopt.ir.diagnostics import position_of
 from mpiopt.ir.dialects import func, tile
@@ -27,8 +28,6 @@ from mpiopt.transforms.loops.gemm_loops import emit_gemm
 from mpiopt.transforms.loops.nest_loops import emit_nest
 from mpiopt.transforms.loops.schedule import innermost_span
 from mpiopt.transforms.simplify.bodies import constant_of, exact_properties
-
-Sweep = tile.NestOp | tile.GemmOp
 
 
 def source_line(op: Operation) -> str:

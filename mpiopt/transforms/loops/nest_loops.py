@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
 
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Block, Region, SSAValue
 
 from mpiopt.analysis.accesses import reads_of
@@ -26,6 +27,8 @@ from mpiopt.transforms.loops.vectors import Vectors
 
 STRIP = 32
 """An inner loop that crosses the rows of some array runs in strips this long, whose lines stay cached."""
+SUMMED_STRIP = 1 << 14
+"""A sum of a whole f32 array goes by strips this long. One running total would soon be too large to feel a term."""
 
 
 def leave_if_empty(code: Code, box: Sequence[Range]) -> None:
@@ -79,17 +82,23 @@ class NestLoops:
         self.run_level = self.schedule.level(indices_in([self.edges, self.inner]))
 
     def emit(self) -> None:
-        if self.inner and not self.vectors and not self.edges and self.schedule.crosses_rows():
+        if self.inner and not self.edges and (length := self._strip()):
             whole = self.inner
-            with self.code.loop("strip'", whole.lo, whole.hi, STRIP) as start:
-                self.inner = Range(
-                    start, self.code.name("strip_end", self.code.index(minimum(start + STRIP, whole.hi)))
-                )
+            with self.code.loop("strip'", whole.lo, whole.hi, length) as start:
+                end = self.code.name("strip_end", self.code.index(minimum(start + length, whole.hi)))
+                self.inner = Range(start, end)
                 self._level(0)
         else:
             self._level(0)
         if self.vectors and self.nest.spec.streams:
             self.code.call("mpiopt_stream_fence")
+
+    def _strip(self) -> int | None:
+        if not self.vectors and self.schedule.crosses_rows():
+            return STRIP
+        sums = (value.type for _, output, value in self.scalars.writes if output.combine == "addf" and not output.at)
+        is_one_long_row = len(self.nest.domain) == 1 and self.inner and self.inner.length.constant is None
+        return SUMMED_STRIP if is_one_long_row and f32 in sums else None
 
     def _edges(self) -> list[Index]:
         """The values of the inner index at which some access passes between a tile and its halo.

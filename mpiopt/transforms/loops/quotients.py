@@ -6,7 +6,8 @@ becomes
 
     for g: for j in [g * C, (g + 1) * C): read %mean[g] + read %x[j - g * C]
 
-Reshapes, groups of channels and block-cyclic positions all divide like this.
+Reshapes, groups of channels and block-cyclic positions all divide like this. A divisor of 2 or 3, as where arrays are
+interleaved, leaves an inner loop of fixed length, which the C compiler unrolls and turns into shuffles.
 """
 
 from mpiopt.analysis import cost
@@ -32,7 +33,8 @@ def loop_over_quotient(nest: tile.NestOp, facts: Facts) -> None:
     if len(divisors) != 1 or nest.spec.ordered or nest.spec.steps or span.part is None:
         return
     (divisor,) = divisors
-    if divisor.symbols & variables_of(nest).keys() or cost.nominal_extent(divisor) < SHORTEST_RUN:
+    is_whole = divisor.constant in (2, 3) and span.part.lo % divisor == 0 and span.part.hi % divisor == 0
+    if divisor.symbols & variables_of(nest).keys() or (cost.nominal_extent(divisor) < SHORTEST_RUN and not is_whole):
         return
     known = {span.index // divisor: GROUP, span.index % divisor: span.index - GROUP * divisor}
 
@@ -46,5 +48,6 @@ def loop_over_quotient(nest: tile.NestOp, facts: Facts) -> None:
     size = facts.simplify(maximum(divisor, 1))  # a guard may have kept the division from a divisor of 0
     groups = Range(span.part.lo // size, ceil_div(span.part.hi, size))
     run = Range(maximum(span.part.lo, GROUP * size), minimum(span.part.hi, (GROUP + 1) * size))
+    run = Range(GROUP * size, (GROUP + 1) * size) if is_whole else run
     domain = (*outer, core.Span(GROUP, ceil_div(span.extent, divisor), part=groups), notation.replace(span, part=run))
     nest.spec = notation.replace(nest.spec, domain=domain)

@@ -8,7 +8,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.dialects.core.builder import identity
+from mpiopt.ir.dialects.core.builder import start_of
 from mpiopt.ir.index import Condition, within
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.loops.addresses import Addresses, stem
@@ -87,7 +87,7 @@ class Scalars:
         code, totals = self.code, {}
         for position, (_, output, value) in enumerate(self.writes):
             if output.combine and self.accumulates(output):
-                start = code.constant(identity(output.combine, value.type), value.type)
+                start = code.constant(start_of(output, value.type), value.type)
                 totals[position] = code.variable(value.type, "total", start)
         with code.loop(span.name, part.lo, part.hi, step):
             self.point(totals)

@@ -1,7 +1,7 @@
 """Each scalar op on the helpers' vector types.
 
-f16 and bf16 values are held as `vf32` and rounded after every op, an `i1` is a mask, and in a loop with 64-bit lanes a
-32-bit value sits in the low half of its vector.
+Floats and integers of fewer than 32 bits are held in 32, and rounded or wrapped after every op. An `i1` is a mask. In a
+loop with 64-bit lanes, a 32-bit value sits in the low half of its vector.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from xdsl.dialects.builtin import bf16, f16, f32, f64, i1, i32, i64
+from xdsl.dialects.builtin import bf16, f16, f32, f64, i1, i8, i16, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from mpiopt.ir.dialects import emitc
@@ -20,11 +20,14 @@ VECTORS: dict[Attribute, str] = {
     f16: "vf32",
     bf16: "vf32",
     f64: "vf64",
+    i8: "vi32",
+    i16: "vi32",
     i32: "vi32",
     i64: "vi64",
     INDEX: "vi64",
 }
-HALVES: dict[Attribute, str] = {f16: "f16", bf16: "bf16"}
+HALVES = (f16, bf16)
+WIDENED: dict[Attribute, str] = {f16: "f16", bf16: "bf16", i8: "i8", i16: "i16"}
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
 
@@ -33,10 +36,11 @@ _OPERATORS |= {"andi": emitc.BitwiseAndOp, "ori": emitc.BitwiseOrOp, "xori": emi
 _WRAPPING: dict[str, Binary] = {"addi": emitc.AddOp, "subi": emitc.SubOp, "muli": emitc.MulOp}
 FUNCTIONS = {"maximumf": "maximum", "minimumf": "minimum", "maxnumf": "maxnum", "minnumf": "minnum", "absf": "abs"}
 FUNCTIONS |= {"maxsi": "maxs", "minsi": "mins"}
-FUNCTIONS |= {name: name for name in ("exp", "tanh", "log", "erf", "sqrt", "floor", "ceil", "copysign", "fma")}
+FUNCTIONS |= {name: name for name in ("exp", "expm1", "tanh", "log", "log1p", "erf", "sqrt", "copysign", "fma")}
+FUNCTIONS |= {name: name for name in ("floor", "ceil", "trunc", "round", "roundeven")}
 ACROSS_LANES = {"addf": "add", "addi": "add", "mulf": "mul", "muli": "mul"}
 ACROSS_LANES |= {name: function for name, function in FUNCTIONS.items() if name.startswith(("max", "min"))}
-_CASTS = {"extf", "truncf", "sitofp", "index_cast", "extsi", "trunci"}
+_CASTS = {"extf", "truncf", "sitofp", "fptosi", "index_cast", "extsi", "trunci"}
 _COMPARISONS = {"oeq": "eq", "une": "ne", "olt": "lt", "ole": "le", "ogt": "gt", "oge": "ge"}
 _COMPARISONS |= {"eq": "eq", "ne": "ne", "slt": "lt", "sle": "le", "sgt": "gt", "sge": "ge"}
 _NEGATED = {"ult": "ge", "ule": "gt", "ugt": "le", "uge": "lt"}
@@ -56,7 +60,7 @@ def has_vector_form(op: Operation) -> bool:
     if name == "select" or name in ("andi", "ori", "xori"):
         return True
     if name in ("extui", "uitofp"):
-        return types[0] == i1
+        return types[0] == i1 or (types[0] in (i8, i16) and types[-1] not in HALVES)
     if name in _CASTS:  # through f32, anything but an f32 would be rounded twice
         return i1 not in types and (types[-1] not in HALVES or types[0] == f32)
     return i1 not in types and name in {*_OPERATORS, *_WRAPPING, *FUNCTIONS, "negf", "rsqrt"}
@@ -105,14 +109,17 @@ class VectorOps:
         return self.apply("divf", [one, self.apply("sqrt", operands)])
 
     def op(self, op: Operation, operands: list[SSAValue], rounds: bool) -> SSAValue:
-        """`rounds` is False where the only user rounds to f16 or bf16 itself."""
+        """`rounds` is False where the only user is a store, which rounds or wraps by itself."""
         name, element = _mnemonic(op), op.results[0].type
         if name in ("cmpf", "cmpi"):
-            return self._compare(getattr(op, "mnemonic", ""), *operands)
+            return self.compare(getattr(op, "mnemonic", ""), *operands)
         if element == i1:
             operands = [self.mask_for(mask, operands[-1]) for mask in operands]
         if name == "select":
             return self.select(*operands)
+        if name in ("extui", "uitofp") and op.operands[0].type != i1:
+            ones = self.code.constant(0xFF if op.operands[0].type == i8 else 0xFFFF, i32)
+            name, operands = "extsi", [self.apply("andi", [*operands, self.splat(ones)])]
         if name in ("extui", "uitofp"):
             return self.select(*operands, *(self.splat(self.code.constant(bit, element)) for bit in (1, 0)))
         if name in _CASTS:
@@ -121,11 +128,12 @@ class VectorOps:
                 result = self.helper(VECTORS[element], f"from_{kind_of(result)}", result)
         else:
             result = self.apply(name, operands)
-        return self.helper("vf32", f"round_{HALVES[element]}", result) if rounds and element in HALVES else result
+        is_exact = not rounds or element not in WIDENED
+        return result if is_exact else self.helper(VECTORS[element], f"round_{WIDENED[element]}", result)
 
-    def _compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
+    def compare(self, predicate: str, left: SSAValue, right: SSAValue) -> SSAValue:
         if predicate == "uno":
-            nans = [self._compare("une", side, side) for side in dict.fromkeys((left, right))]
+            nans = [self.compare("une", side, side) for side in dict.fromkeys((left, right))]
             return self.apply("ori", nans) if len(nans) > 1 else nans[0]
         mask = emitc.OpaqueType(f"vi{kind_of(left)[2:]}")
         verdict = emitc.CmpOp(

@@ -8,20 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from xdsl.dialects.builtin import f32, f64, i1, i64
+from xdsl.dialects.builtin import f32, f64, i1, i8, i16, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, emitc, scf, tile
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.dialects.core.builder import identity
-from mpiopt.ir.index import Condition, Index, at_least, minimum, product, select
+from mpiopt.ir.dialects.core.builder import start_of
+from mpiopt.ir.index import ZERO, Condition, Index, at_least, minimum, product, select
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.loops.code import INDEX, Argument, named
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Touch, is_contiguous, looked_up_axes, touches_of
-from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, HALVES, VECTORS, VectorOps, has_vector_form, kind_of
+from mpiopt.transforms.loops.vector_indices import has_lanes, lanes_of
+from mpiopt.transforms.loops.vector_ops import ACROSS_LANES, VECTORS, WIDENED, VectorOps, has_vector_form, kind_of
 
 STREAMED_BYTES = 24 << 20
 """A rank's output of this size does not stay in the cache anyway."""
@@ -64,6 +65,12 @@ class Vectors:
         direct = not looked_up or self.schedule.runs_along(touch) is not None
         return direct and is_contiguous(touch.at, self.span.name) and array_type(touch.array).element in (*VECTORS, i1)
 
+    def _step_of(self, touch: Touch) -> int | None:
+        """For a read of every second, third or fourth float of a row, that number."""
+        kind, slope = array_type(touch.array), (touch.at[-1].linear_in(self.span.name) or (ZERO,))[0].constant
+        is_in_a_row = not self._moves(touch.at[:-1]) and looked_up_axes(kind) < len(touch.at)
+        return slope if is_in_a_row and kind.element in (f32, f64) and slope in (2, 3, 4) else None
+
     def _classify(self, op: Operation) -> bool:
         """Notes whether the op differs from lane to lane, and says whether it can then run on vectors."""
         varies, possible = not self.varying.isdisjoint(op.operands), True
@@ -79,10 +86,11 @@ class Vectors:
                 )
             case core.ReadOp():
                 varies = self._moves(op.spec)
-                possible = not varies or self._can_touch(Touch(op.array, op.spec.at))
+                touch = Touch(op.array, op.spec.at)
+                possible = not varies or self._can_touch(touch) or self._step_of(touch) is not None
             case core.IndexOp():
                 varies = self._moves(op.spec)
-                possible = not varies or (op.spec.value.linear_in(self.span.name) or (0,))[0] == 1
+                possible = has_lanes(op.spec.value, self.span.name)
             case core.YieldOp() | tile.PrefetchOp():
                 pass
             case _:
@@ -104,7 +112,7 @@ class Vectors:
         code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
         self.lanes = Index.symbol(macro)
         totals = {
-            position: self._totals(output.combine, value.type)
+            position: self._totals(output, value.type)
             for position, (_, output, value) in enumerate(self.scalars.writes)
             if output.combine and self.scalars.accumulates(output)
         }
@@ -125,13 +133,13 @@ class Vectors:
         for position, variables in totals.items():
             self._flush(position, [code.load(variable) for variable in variables])
 
-    def _totals(self, combine: str, element: Attribute) -> list[SSAValue]:
+    def _totals(self, output: core.Output, element: Attribute) -> list[SSAValue]:
         names = ["total"]
         if cost.work(self.schedule.nest) <= 4:
             self.code.comment("Two totals take turns, so that a step need not wait for the one before.")
             names.append("other")
         return [
-            self.code.variable(emitc.OpaqueType(VECTORS[element]), name, self._identity(combine, element))
+            self.code.variable(emitc.OpaqueType(VECTORS[element]), name, self._identity(output, element))
             for name in names
         ]
 
@@ -164,19 +172,19 @@ class Vectors:
         self._point(totals, streams=False)
         self.count = None
 
-    def _identity(self, combine: str, element: Attribute) -> SSAValue:
-        return self.ops.splat(self.code.constant(identity(combine, element), element))
+    def _identity(self, output: core.Output, element: Attribute) -> SSAValue:
+        return self.ops.splat(self.code.constant(start_of(output, element), element))
 
-    def _first_lanes(self, vector: SSAValue, count: Index, combine: str, element: Attribute) -> SSAValue:
+    def _first_lanes(self, vector: SSAValue, count: Index, output: core.Output, element: Attribute) -> SSAValue:
         mask = self.ops.helper(f"vi{kind_of(vector)[2:]}", "first_n", self.code.index(count))
-        return self.ops.select(mask, vector, self._identity(combine, element))
+        return self.ops.select(mask, vector, self._identity(output, element))
 
     def _flush(self, position: int, parts: list[SSAValue]) -> None:
         buffer, output, value = self.scalars.writes[position]
         assert output.combine is not None
         total = parts[0] if len(parts) == 1 else self.ops.apply(output.combine, parts)
         if self._is_narrow(value.type):
-            total = self._first_lanes(total, self.lanes, output.combine, value.type)
+            total = self._first_lanes(total, self.lanes, output, value.type)
         across = self.code.value(f"{kind_of(total)}_reduce_{ACROSS_LANES[output.combine]}", value.type, total)
         self.scalars.write(buffer, output, across)
 
@@ -190,7 +198,7 @@ class Vectors:
             touch = Touch(buffer, output.at)
             if output.combine and (variables := totals.get(position)):
                 if self.count:
-                    value, variables = self._first_lanes(value, self.count, output.combine, scalar.type), variables[:1]
+                    value, variables = self._first_lanes(value, self.count, output, scalar.type), variables[:1]
                 updated = self.ops.apply(output.combine, [code.load(variables[0]), value])
                 if len(variables) > 1:
                     named(updated, "updated")
@@ -200,7 +208,7 @@ class Vectors:
             with code.only_if(self.scalars.in_range(buffer, output)):
                 if output.combine:
                     value = self.ops.apply(output.combine, [self._load(touch), value])
-                if streams and position == 0 and not self._is_narrow(scalar.type):
+                if streams and position == 0 and not self._is_narrow(scalar.type) and scalar.type not in (i8, i16):
                     self._stream(touch, named(value, "value"))
                 else:
                     self._store(touch, value)
@@ -222,12 +230,15 @@ class Vectors:
             case core.ReadOp():
                 return [self._shuffled(op) or self._load(Touch(op.array, op.spec.at))]
             case core.IndexOp():
-                return [self.ops.helper("vi64", "iota", code.index(op.spec.value))]
+                return [lanes_of(op.spec.value, self.span.name, self.ops)]
             case core.WhenOp():
                 start = self.scalars.addresses.run_start  # no guard changes within a run
                 conditions = notation.substitute(op.spec.conditions, {self.span.name: start} if start else {})
                 return code.branch(conditions, self._branch(op.body), self._branch(op.otherwise))
-        only_stored = all(use.operation is self.schedule.nest.body.last_op for use in op.results[0].uses)
+        stored = (use.operation is self.schedule.nest.body.last_op for use in op.results[0].uses)
+        only_stored = all(stored) and not any(
+            out.combine for _, out, value in self.scalars.writes if value in op.results
+        )
         return [self.ops.op(op, [self._vector(operand) for operand in op.operands], rounds=not only_stored)]
 
     def _branch(self, block: Block) -> Block:
@@ -253,13 +264,17 @@ class Vectors:
     def _access(self, verb: str, touch: Touch) -> tuple[str, list[Argument]]:
         element = array_type(touch.array).element
         count = self.count or (self.lanes if self._is_narrow(element) else None)
-        name = "_".join(filter(None, [VECTORS[element], verb, HALVES.get(element), "n" if count else None]))
+        name = "_".join(filter(None, [VECTORS[element], verb, WIDENED.get(element), "n" if count else None]))
         return name, [count] if count else []
 
     def _load(self, touch: Touch) -> SSAValue:
         if array_type(touch.array).element == i1:
             lanes = self.count or self.lanes
             return self.code.value("vi32_mask_from_bools", emitc.OpaqueType("vi32"), self._address(touch), lanes)
+        if step := self._step_of(touch):
+            kind = VECTORS[array_type(touch.array).element]
+            arguments = self._address(touch), step, self.count or self.lanes
+            return self.code.value(f"{kind}_load_every", emitc.OpaqueType(kind), *arguments)
         name, count = self._access("load", touch)
         return self.code.value(name, emitc.OpaqueType(name[:4]), self._address(touch), *count)
 
@@ -268,7 +283,7 @@ class Vectors:
         touch, element = Touch(read.array, read.spec.at), read.result.type
         if self.count or element not in (f32, f64) or self._is_narrow(element) or touch.at[-1] == self.span.index:
             return None
-        if self.schedule.runs_along(touch) is not None:  # a neighbour may lie across the tile's edge
+        if self.schedule.runs_along(touch) is not None or self._step_of(touch):  # it may cross the tile's edge, or skip
             return None
         others = (op.spec.at for op in self.schedule.ops if isinstance(op, core.ReadOp) and op.array is read.array)
         offsets = [(at[-1] - touch.at[-1]).constant or 0 for at in others if at[:-1] == touch.at[:-1]]

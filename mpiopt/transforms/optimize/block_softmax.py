@@ -19,7 +19,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import IndexType, f32
+from xdsl.dialects.builtin import IndexType, f32, i64
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.analysis import cost
@@ -28,7 +28,7 @@ from mpiopt.analysis.control import STRIPE
 from mpiopt.analysis.softmax import Correction, Softmax
 from mpiopt.ir.dialects import core, math, scf
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.dialects.core.builder import Builder, Point, Symbols, identity
+from mpiopt.ir.dialects.core.builder import Builder, Point, identity
 from mpiopt.ir.index import at_least, maximum, minimum
 from mpiopt.ir.layout import Range
 from mpiopt.ir.record_ops import RecordAttr
@@ -64,13 +64,18 @@ class _Rewriter:
     def __init__(self, softmax: Softmax, prologue: Prologue) -> None:
         self.softmax, self.prologue, self.symbols, self.facts = softmax, prologue, prologue.symbols, prologue.facts()
         self.reductions = [softmax.top, *softmax.sums]
+        self.keys: SSAValue | None = None
+        """Their number. It divides the weights until their sum does, so that no weighted sum overflows."""
 
     def run(self, block_keys: int) -> None:
         softmax, top = self.softmax, self.softmax.top
         self._bring_operands()
-        builder, extent = Builder.at(self.symbols, top), softmax.key.extent
+        builder, extent, element = Builder.at(self.symbols, top), softmax.key.extent, array_type(top.result).element
         size = self.prologue.define("block_keys", self.facts.simplify(maximum(minimum(extent, block_keys), 1)))
         stripe = core.Stripe(softmax.key, size, *map(self.symbols.fresh, ("key_lo", "key_hi")))
+        if any(len(term.corrections) > 1 for term in softmax.terms.values()):
+            self.keys = builder.arith("sitofp", builder.arith("index_cast", builder.index(extent), to=i64), to=element)
+            self.keys.name_hint = "keys"
         starts = [self._start(op, builder) for op in self.reductions]
         body = Block(arg_types=[IndexType(), *(start.type for start in starts)])
         loop = builder.insert(scf.ForOp(builder.index(0), builder.index(extent), builder.index(size), starts, body))
@@ -140,7 +145,7 @@ class _Rewriter:
         for op, term in softmax.terms.items():
             builder.insert(detached(op))
             for correction in (each for each in term.corrections if each.step.parent is op.body):
-                _leave_out(correction, shift, self.symbols)
+                self._leave_out(correction, shift)
             prune(op.body)
             bypass_if_a_copy(op)  # as the normalised weights are, without their division
 
@@ -153,22 +158,33 @@ class _Rewriter:
 
         return [greatest, *map(add, softmax.sums, so_far[1:])]
 
+    def _leave_out(self, correction: Correction, shift: SSAValue) -> None:
+        step = correction.step
+        if step.name != "arith.subf":
+            return replace_op(step, [next(operand for operand in step.operands if operand is not correction.late)])
+        builder = Builder.at(self.symbols, step)
+        weight = _exp_of_difference(step.operands[0], builder.read(shift, correction.row), builder)
+        if self.keys:
+            weight = builder.arith("mulf", weight, builder.arith("divf", builder.constant(1, weight.type), self.keys))
+        for exponential in [use.operation for use in step.results[0].uses if use.operation.name == "math.exp"]:
+            replace_op(exponential, [weight])
+        return None
+
     def _finish(self, op: core.ComputeOp, so_far: SSAValue, top: SSAValue) -> SSAValue:
         """The sum that `op` stood for, from the one that was taken with the greatest score as its shift."""
         builder, term = Builder.at(self.symbols, op), self.softmax.terms[op]
         copier, element = Copier(builder, self.facts), array_type(op.result).element
 
         def corrected() -> list[SSAValue]:
-            value = builder.read(so_far, op.spec.outputs[0].at)
-            for correction in term.corrections:
-                late, name = _late_value(correction, term.row, copier), correction.step.name.removeprefix("arith.")
-                if name == "subf":
-                    name, late = (
-                        "mulf",
-                        _exp_of_difference(_finite(builder.read(top, term.row), builder), late, builder),
-                    )
-                value = builder.arith(name, value, late)
-            return [value]
+            first, *others = term.corrections
+            shift = _finite(builder.read(top, term.row), builder)
+            factor = _exp_of_difference(shift, _late_value(first, term.row, copier), builder)
+            factor = builder.arith("mulf", factor, self.keys) if self.keys else factor
+            for other in others:
+                factor = builder.arith(
+                    other.step.name.removeprefix("arith."), factor, _late_value(other, term.row, copier)
+                )
+            return [builder.arith("mulf", builder.read(so_far, op.spec.outputs[0].at), factor)]
 
         def body(_: Point) -> Sequence[SSAValue]:
             return copier.when(
@@ -198,11 +214,3 @@ def _late_value(correction: Correction, row: Point, copier: Copier) -> SSAValue:
     (value,), _ = copier.copy(body, dict(zip(map(str, correction.row), row, strict=True)))
     draft.erase()
     return value
-
-
-def _leave_out(correction: Correction, shift: SSAValue, symbols: Symbols) -> None:
-    step = correction.step
-    if step.name == "arith.subf":
-        step.operands = [step.operands[0], Builder.at(symbols, step).read(shift, correction.row)]
-    else:
-        replace_op(step, [next(operand for operand in step.operands if operand is not correction.late)])

@@ -18,7 +18,7 @@ from mpiopt.analysis import cost
 from mpiopt.analysis.accesses import reads_of
 from mpiopt.analysis.facts import Facts
 from mpiopt.ir.dialects import core
-from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by, identity
+from mpiopt.ir.dialects.core.builder import Builder, Symbols, bound_by, start_of
 from mpiopt.ir.index import Index, within
 from mpiopt.ir.notation import replace
 from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, detached, erase
@@ -144,7 +144,7 @@ def _fuse(first: core.ComputeOp, second: core.ComputeOp, builder: Builder, facts
 
         def identities() -> list[SSAValue]:
             pairs = zip(second.spec.outputs, core.yielded(second.body), strict=True)
-            return [builder.constant(identity(output.combine or "", v.type), v.type) for output, v in pairs]
+            return [builder.constant(start_of(output, v.type), v.type) for output, v in pairs]
 
         builder.yield_([*values, *copier.when(inside, lambda: copier.copy(second.body, shifted)[0], identities)])
     spec = core.MapReduce(first.domain, first.spec.outputs + second.spec.outputs)

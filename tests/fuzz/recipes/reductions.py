@@ -181,6 +181,20 @@ def convolution(w: Writer) -> list[Value]:
 
 
 @recipe
+def channels(w: Writer) -> list[Value]:
+    """A convolution whose channels come before its image."""
+    x = summable(w, w.operand(ranks=(3,), elements=EXACT_SUMS))
+    taps, stride, filters = w.random.randint(1, 3), w.random.randint(1, 2), w.extent()
+    if w.random.random() < 0.5:
+        x = padded(w, x, *[[0, 0, taps // 2]] * 2)
+    batch, depth, width = x.extents
+    w.require(width, taps)
+    out = filled(w, 0, x.element, [batch, filters, (width - taps) // stride + 1])
+    op = f"conv_1d_ncw_fcw {{strides = dense<{stride}> : tensor<1xi64>, dilations = dense<1> : tensor<1xi64>}}"
+    return [named(w, op, [x, summable(w, w.shaped([filters, depth, taps], x.element))], out)]
+
+
+@recipe
 def pooling(w: Writer) -> list[Value]:
     x = summable(w, w.operand(ranks=(3,), elements=EXACT_SUMS))
     length, stride, dilation = w.random.randint(1, 3), w.random.randint(1, 3), w.random.randint(1, 2)

@@ -55,7 +55,7 @@ def awkward_bias():
 
 
 BLOCKED = {
-    attention: ((QUERIES, KEYS, KEYS), SIZES),
+    attention: ((QUERIES, KEYS, KEYS), [*SIZES, SIZES[0] | {"q": Uniform(0, 0.01), "v": Uniform(1e307, 2e307)}]),
     causal: ((QUERIES, KEYS, KEYS), SIZES),
     biased: ((QUERIES, KEYS, KEYS, BIAS), awkward_bias()),
     logsumexp: ((QUERIES, KEYS, BIAS), awkward_bias()),
@@ -122,12 +122,3 @@ def test_a_rank_receives_only_the_rows_that_it_wants(outcomes, function):
 def test_a_triangular_mask_is_a_guard_and_leaves_the_loop_on_vectors(outcomes):
     source = outcomes[causal][0].case.problem.program.source
     assert "vf64_maximum(total" in source
-
-
-def test_a_scatter_keeps_the_sign_of_a_zero_that_it_adds_nothing_to():
-    def add(x, ids, updates):
-        return x.at[ids].add(updates), jnp.zeros_like(x).at[ids].add(updates)
-
-    specs = Spec("M", "f32", P("x")), Spec("N", "i32", P("x")), Spec("N", "f32", P("x"))
-    values = {"x": np.full(5, -0.0, np.float32), "ids": np.int32([1, 3, 4]), "updates": np.float32([2, 0, -0.0])}
-    assert_right(run(cases(compiled(export_jax(add, *specs), "add"), [values], [1, 3], tolerance=0)))

@@ -3,6 +3,7 @@
 
 #include "vector_arith.h"
 #include "vector_convert.h"
+#include "vector_narrow.h"
 
 /* Lane i of `vector` is `expected`, for each of the first `lanes`. */
 #define LANES(lanes, vector, expected)                                                         \
@@ -56,10 +57,16 @@
         for (int i = -back; i < lanes + ahead; i++) p[i] = (T)i;   \
         LANES(lanes, V##_load_between(p, back, ahead), i);         \
       }                                                            \
+    for (int step = 2; step < 4; step++)                           \
+      for (int n = 1; n <= lanes; n++) {                           \
+        T *const p = end - 1 - (n - 1) * step;                     \
+        for (int i = 0; p + i < end; i++) p[i] = (T)(i + 1);       \
+        LANES(n, V##_load_every(p, step, n), i * step + 1);        \
+      }                                                            \
   } while (0)
 
 static double pick_float(void) {
-  static const double values[] = {0, INFINITY, NAN, 1, 1.5, 0.1, 2.75, 1e-40, 1e-310, 1e30};
+  static const double values[] = {0, INFINITY, NAN, 1, 1.5, 0.5, 2.5, 0.49999997, 8388609, 0.1, 2.75, 1e-40, 1e-310, 1e30};
   return values[random_bits() % COUNT(values)] * (random_bits() % 2 ? 1 : -1);
 }
 
@@ -83,6 +90,9 @@ static double maximum(double a, double b) {
     LANES(lanes, V##_sqrt(a), sqrt##f(a[i]));                                       \
     LANES(lanes, V##_floor(a), floor(a[i]));                                        \
     LANES(lanes, V##_ceil(a), ceil(a[i]));                                          \
+    LANES(lanes, V##_trunc(a), trunc(a[i]));                                        \
+    LANES(lanes, V##_round(a), round(a[i]));                                        \
+    LANES(lanes, V##_roundeven(a), nearbyint(a[i]));                                \
     LANES(lanes, V##_fma(a, b, a), fma##f(a[i], b[i], a[i]));                       \
     REDUCES(T, V, maximum, a, maximum(r, a[i]));                                    \
     REDUCES(T, V, minimum, a, -maximum(-r, -a[i]));                                 \
@@ -120,6 +130,19 @@ static void check_conversions(void) {
   LANES(half, vf64_from_vi64(l), (double)l[i]);
   LANES(half, vi32_from_vi64(l), (int32_t)l[i]);
   LANES(half, vi64_from_vi32(w), w[i]);
+  LANES(all, vi32_from_vf32(f), (int32_t)f[i]);
+  LANES(half, vi32_from_vf64(d), (int32_t)d[i]);
+  LANES(half, vi64_from_vf32(f), (int64_t)f[i]);
+  LANES(half, vi64_from_vf64(d), (int64_t)d[i]);
+  LANES(all, vi32_round_i8(w), (int8_t)w[i]);
+  LANES(all, vi32_round_i16(w), (int16_t)w[i]);
+  char *const end = (char *)guarded_end(sizeof w);
+  for (int n = 0; n <= all; n++) {
+    vi32_store_i8_n((int8_t *)end - n, w, n);
+    LANES(all, vi32_load_i8_n((int8_t *)end - n, n), i < n ? (int8_t)w[i] : 0);
+    vi32_store_i16_n((int16_t *)end - n, w, n);
+    LANES(all, vi32_load_i16_n((int16_t *)end - n, n), i < n ? (int16_t)w[i] : 0);
+  }
   LANES(half, vi64_mask_from_vi32((vi32)(w < 0)), -(w[i] < 0));
   LANES(half, vi32_mask_from_vi64((vi64)(l < 0)), -(l[i] < 0));
 }
@@ -156,7 +179,7 @@ int main(void) {
   CHECK_BETWEEN(double, vf64);
   CHECK_MOVES(int32_t, vi32, vi32);
   CHECK_MOVES(int64_t, vi64, vi64);
-  for (int round = 0; round < 1000; round++) {
+  for (int turn = 0; turn < 1000; turn++) {
     CHECK_FLOATS(float, vf32, f);
     CHECK_FLOATS(double, vf64, );
     CHECK_INTEGERS(int32_t, vi32);

@@ -53,4 +53,6 @@ int main(void) {
   MEASURE_BOTH(tanh);
   MEASURE_BOTH(log);
   MEASURE_BOTH(erf);
+  MEASURE_BOTH(expm1);
+  MEASURE_BOTH(log1p);
 }

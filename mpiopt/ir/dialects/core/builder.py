@@ -95,6 +95,15 @@ def identity(combine: str, element: Attribute) -> int | float:
     return values.get(combine, 0)
 
 
+def is_identity(value: int | float | None, combine: str, element: Attribute) -> bool:
+    """A sum that starts from -0.0 does not start from its identity."""
+    return value == identity(combine, element) and repr(value) != "-0.0"
+
+
+def start_of(output: core.Output, element: Attribute) -> int | float:
+    return -0.0 if output.signed else identity(output.combine or "", element)
+
+
 class Builder:
     """Inserts ops at the end of `block`, or in front of `before`, and gives each the current `location`."""
 

@@ -52,7 +52,7 @@ def _fitted(importer: Importer, value: Index, kind: Attribute) -> Index | None:
     """The value, if it is certain or fair to say that computing it in `kind` does not wrap.
 
     Arithmetic on sizes alone is taken as exact: JAX does it in 32 bits, and we serve larger arrays. So is a position
-    that is only shifted, or in 64 bits scaled.
+    that is only shifted, or in 64 bits scaled, or that stays within an argument's extent, as in `x[::2]`.
     """
     if value.constant is not None:
         return Index.of(wrapped(value.offset, kind))
@@ -68,6 +68,8 @@ def _fitted(importer: Importer, value: Index, kind: Attribute) -> Index | None:
     fair = all(is_fair([Index({(atom,): 1}) for atom in atoms], factor) for atoms, factor in value.terms.items())
     if width(kind) >= 32 and fair:
         return value if not is_unsigned(kind) or facts.proves(at_least(value, 0)) else None
+    if width(kind) >= 32 and facts.ordered(0, value) and any(facts.ordered(value, n) for n in importer.extents):
+        return value
     return value if all(map(facts.proves, within(value, limits.start, limits.stop))) else None
 
 

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block
 
 from mpiopt.ir.dialects._common import element_of
 from mpiopt.ir.dialects._hlo import FieldsAttr, TableOp
-from mpiopt.ir.dialects.core.builder import Point, identity
+from mpiopt.ir.dialects.core.builder import Point, identity, is_identity
 from mpiopt.ir.index import Condition, Index
 from mpiopt.transforms.frontend.importer import element_type
 from mpiopt.transforms.frontend.stablehlo.elementwise import compute, convert, literal, pointwise
@@ -48,7 +48,7 @@ def neutral(c: Lowering, combine: str, kind: Attribute) -> Scalar:
 def is_neutral(c: Lowering, start: Tensor, combine: str) -> bool:
     if isinstance(start.content, Index):
         return start.content == neutral(c, combine, start.kind)
-    return constant_of(start.content) == identity(combine, element_type(start.kind, None))
+    return is_identity(constant_of(start.content), combine, element_type(start.kind, None))
 
 
 def starting_from(c: Lowering, start: Tensor, combine: str, combined: Tensor) -> Tensor:
