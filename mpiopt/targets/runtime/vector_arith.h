@@ -17,6 +17,26 @@ static inline vf64 vf64_copysign(vf64 magnitude, vf64 sign) {
   return (vf64)(((vi64)magnitude & INT64_MAX) | ((vi64)sign & INT64_MIN));
 }
 
+static inline vf32 vf32_each(float (*function)(float), vf32 v) {
+  for (int i = 0; i < MPIOPT_LANES32; i++) v[i] = function(v[i]);
+  return v;
+}
+
+static inline vf32 vf32_each_pair(float (*function)(float, float), vf32 a, vf32 b) {
+  for (int i = 0; i < MPIOPT_LANES32; i++) a[i] = function(a[i], b[i]);
+  return a;
+}
+
+static inline vf64 vf64_each(double (*function)(double), vf64 v) {
+  for (int i = 0; i < MPIOPT_LANES64; i++) v[i] = function(v[i]);
+  return v;
+}
+
+static inline vf64 vf64_each_pair(double (*function)(double, double), vf64 a, vf64 b) {
+  for (int i = 0; i < MPIOPT_LANES64; i++) a[i] = function(a[i], b[i]);
+  return a;
+}
+
 static inline vf32 vf32_sqrt(vf32 v) {
 #if MPIOPT_AVX
   return MPIOPT_MM(sqrt_ps)(v);

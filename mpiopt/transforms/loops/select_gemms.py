@@ -19,7 +19,7 @@ from mpiopt.analysis import cost
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, tile
 from mpiopt.ir.dialects.core.builder import Builder
-from mpiopt.ir.index import Index
+from mpiopt.ir.index import Index, total
 from mpiopt.targets.helpers import integer_macro
 from mpiopt.transforms.kernel_pass import KernelPass, erase, statements
 from mpiopt.transforms.loops.gemm_loops import Run, part_of
@@ -83,8 +83,12 @@ def _as_product(nest: tile.NestOp) -> tuple[tile.Contraction, SSAValue, SSAValue
     target = Touch(nest.operands[0], nest.spec.outputs[0].at)
     runs = {span: Run.along(span, (target, left, right)) for span in nest.domain}
 
-    def merit(run: Run) -> tuple[int, int]:
-        return nominal_length(run.extended(runs.values()).spans), run.strides.count(Index.of(1))
+    def merit(run: Run) -> tuple[int, int, int]:
+        return (
+            nominal_length(run.extended(runs.values()).spans),
+            run.strides.count(Index.of(1)),
+            -cost.nominal(total(run.strides)),
+        )
 
     roles = []
     for role in ROW, COLUMN, TERM:

@@ -7,7 +7,6 @@ loop with 64-bit lanes, a 32-bit value sits in the low half of its vector.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from xdsl.dialects.builtin import bf16, f16, f32, f64, i1, i8, i16, i32, i64
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -44,6 +43,13 @@ _CASTS = {"extf", "truncf", "sitofp", "fptosi", "index_cast", "extsi", "trunci"}
 _COMPARISONS = {"oeq": "eq", "une": "ne", "olt": "lt", "ole": "le", "ogt": "gt", "oge": "ge"}
 _COMPARISONS |= {"eq": "eq", "ne": "ne", "slt": "lt", "sle": "le", "sgt": "gt", "sge": "ge"}
 _NEGATED = {"ult": "ge", "ule": "gt", "ugt": "le", "uge": "lt"}
+"""Of floats. On integers these names compare without sign."""
+_JOINED = {"one": ("olt", "ori", "ogt"), "ueq": ("ule", "andi", "uge")}
+_SHIFTS: dict[str, Binary] = {"shli": emitc.BitwiseLeftShiftOp, "shrui": emitc.BitwiseRightShiftOp}
+_CLASSES = ("isnan", "isinf", "isfinite")
+_LANE_BY_LANE = {name: name for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "atan2")}
+_LANE_BY_LANE |= {name: name for name in ("exp2", "log2", "log10", "cbrt", "erfc")} | {"powf": "pow"}
+"""These call libm for each lane, which lets the rest of their loop run on vectors."""
 
 
 def _mnemonic(op: Operation) -> str:
@@ -55,15 +61,18 @@ def has_vector_form(op: Operation) -> bool:
     if not all(kind in VECTORS or kind == i1 for kind in types):
         return False
     if name in ("cmpf", "cmpi"):
-        predicate = getattr(op, "mnemonic", "")
-        return types[0] != i1 and (predicate in _COMPARISONS or (name == "cmpf" and predicate in (*_NEGATED, "uno")))
+        return types[0] != i1 and getattr(op, "mnemonic", "") not in ("true", "false")
+    if name in ("bitcast", "shrsi", *_SHIFTS):
+        return not any(kind in WIDENED or kind == i1 for kind in types)
+    if name in _CLASSES:
+        return True
     if name == "select" or name in ("andi", "ori", "xori"):
         return True
     if name in ("extui", "uitofp"):
         return types[0] == i1 or (types[0] in (i8, i16) and types[-1] not in HALVES)
     if name in _CASTS:  # through f32, anything but an f32 would be rounded twice
         return i1 not in types and (types[-1] not in HALVES or types[0] == f32)
-    return i1 not in types and name in {*_OPERATORS, *_WRAPPING, *FUNCTIONS, "negf", "rsqrt"}
+    return i1 not in types and name in {*_OPERATORS, *_WRAPPING, *FUNCTIONS, *_LANE_BY_LANE, "negf", "rsqrt"}
 
 
 def kind_of(vector: SSAValue) -> str:
@@ -100,19 +109,43 @@ class VectorOps:
             return self.helper(vector, FUNCTIONS[name], *operands)
         if name in _OPERATORS:
             return code.insert(_OPERATORS[name](*operands)).results[0]
+        if name in _LANE_BY_LANE:
+            function = _LANE_BY_LANE[name] + "f" * (vector == "vf32")
+            return code.value(
+                f"{vector}_{'each' if len(operands) == 1 else 'each_pair'}", operands[0].type, function, *operands
+            )
+        if name == "shrsi":
+            return code.insert(emitc.BitwiseRightShiftOp(operands[0], self._count(operands[1]))).results[0]
+        if name in _SHIFTS:
+            shifted = _SHIFTS[name](self._unsigned(operands[0]), self._unsigned(self._count(operands[1])))
+            return code.converted(code.insert(shifted).results[0], operands[0].type)
         if name in _WRAPPING:
-            unsigned = partial(code.converted, kind=emitc.OpaqueType(vector.replace("i", "u")))
-            return code.converted(code.insert(_WRAPPING[name](*map(unsigned, operands))).results[0], operands[0].type)
+            wrapped = code.insert(_WRAPPING[name](*map(self._unsigned, operands)))
+            return code.converted(wrapped.results[0], operands[0].type)
         if name == "negf":
             return code.insert(emitc.UnaryMinusOp(operands[0])).result
         one = self.splat(code.constant(1, f32 if vector == "vf32" else f64))
         return self.apply("divf", [one, self.apply("sqrt", operands)])
+
+    def _unsigned(self, vector: SSAValue) -> SSAValue:
+        return self.code.converted(vector, emitc.OpaqueType(kind_of(vector).replace("i", "u")))
+
+    def _count(self, bits: SSAValue) -> SSAValue:
+        """A shift by the width or more has no value in the IR, but may not be done in C."""
+        element = i32 if kind_of(bits) == "vi32" else i64
+        return self.apply("andi", [bits, self.splat(self.code.constant(element.bitwidth - 1, element))])
 
     def op(self, op: Operation, operands: list[SSAValue], rounds: bool) -> SSAValue:
         """`rounds` is False where the only user is a store, which rounds or wraps by itself."""
         name, element = _mnemonic(op), op.results[0].type
         if name in ("cmpf", "cmpi"):
             return self.compare(getattr(op, "mnemonic", ""), *operands)
+        if name in _CLASSES:
+            infinity = self.splat(self.code.constant(float("inf"), f64 if kind_of(operands[0]) == "vf64" else f32))
+            test = {"isnan": "uno", "isinf": "oeq", "isfinite": "olt"}[name]
+            return self.compare(test, self.apply("absf", operands), infinity)
+        if name == "bitcast":
+            return self.code.converted(operands[0], emitc.OpaqueType(VECTORS[element]))
         if element == i1:
             operands = [self.mask_for(mask, operands[-1]) for mask in operands]
         if name == "select":
@@ -135,7 +168,14 @@ class VectorOps:
         if predicate == "uno":
             nans = [self.compare("une", side, side) for side in dict.fromkeys((left, right))]
             return self.apply("ori", nans) if len(nans) > 1 else nans[0]
+        if predicate == "ord":
+            return self.code.insert(emitc.BitwiseNotOp(self.compare("uno", left, right))).result
+        if predicate in _JOINED:
+            first, join, second = _JOINED[predicate]
+            return self.apply(join, [self.compare(test, left, right) for test in (first, second)])
         mask = emitc.OpaqueType(f"vi{kind_of(left)[2:]}")
+        if predicate in _NEGATED and left.type == mask:  # extending the sign keeps the order without sign too
+            predicate, left, right = f"s{predicate[1:]}", self._unsigned(left), self._unsigned(right)
         verdict = emitc.CmpOp(
             (_COMPARISONS | _NEGATED)[predicate],
             left,

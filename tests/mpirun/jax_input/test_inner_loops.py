@@ -30,6 +30,21 @@ def softplus(x):
     return nn.softplus(4 * x) + nn.elu(x)
 
 
+@program("vf32_each_pair(powf", MATRIX)
+def with_libm(x):
+    return jnp.tanh(x) * jnp.sign(x) + jnp.sin(x) + jnp.abs(x) ** 0.75
+
+
+EDGES = np.float32([[0, -0.0, 1, -2, np.inf, -np.inf, np.nan, 1e-3, 7]])
+
+
+@program("vu32", MATRIX, values=[{"x": EDGES}], tolerance=0)
+def bits_and_classes(x):
+    bits = lax.bitcast_convert_type(x, jnp.uint32)
+    shifted = (bits >> 7) ^ (bits << 3) ^ (bits.astype(jnp.int32) >> 30).astype(jnp.uint32)
+    return shifted + (bits > 2**30) + 2 * jnp.isfinite(x) + 4 * jnp.isinf(x) + 8 * jnp.isnan(x), jnp.sign(x)
+
+
 @program("vi32_store_i8(&", MATRIX)
 def quantise(x):
     return jnp.round(200 * x).astype(jnp.int8)
