@@ -35,7 +35,7 @@ VARIANTS = {
 OF_STENCILS = ["no overlap", "no tile-time", "default"]
 
 TILE, STEPS = 128, 16
-RANKS = (4, 16, 1024)
+RANKS, BALANCED_RANKS = (4, 16, 1024), 16
 
 
 @cache
@@ -79,17 +79,17 @@ def weak_scaling() -> None:
 
 
 def balanced(
-    kernel: str, values: Mapping[str, int], names: list[str], network: Cluster, ranks: int = 16
+    kernel: str, values: Mapping[str, int], names: list[str], network: Cluster
 ) -> tuple[float, float, dict[str, float]]:
     """With the cost of a point chosen so that C = T: those two, and each variant's time.
 
     T is the time without overlap when points cost nothing, and C what the busiest rank is charged.
     """
     problems = variants_of(kernel, values, names)
-    communicating, _ = measure(problems["no overlap"], ranks, replace(network, point_ns=0))
-    _, at_1_ns = measure(problems["no overlap"], ranks, replace(network, point_ns=1))
+    communicating, _ = measure(problems["no overlap"], BALANCED_RANKS, replace(network, point_ns=0))
+    _, at_1_ns = measure(problems["no overlap"], BALANCED_RANKS, replace(network, point_ns=1))
     cluster = replace(network, point_ns=communicating / at_1_ns.computing_seconds)
-    runs = {name: measure(problem, ranks, cluster) for name, problem in problems.items()}
+    runs = {name: measure(problem, BALANCED_RANKS, cluster) for name, problem in problems.items()}
     return runs["no overlap"][1].computing_seconds, communicating, {name: run[0] for name, run in runs.items()}
 
 

@@ -76,12 +76,21 @@ typedef void mpiopt_tiler(const mpiopt_product *x, int64_t i, int64_t j, const c
 /* Fused or not, as the C compiler's flags say. */
 #define MPIOPT_MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 
-static inline void mpiopt_tile_f32(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
+/* Inlined into the loops around it, a micro-kernel loses registers to them, and a third of its speed. */
+#ifdef __clang__
+#define MPIOPT_ONE_COPY __attribute__((noinline, unused))
+#else
+#define MPIOPT_ONE_COPY __attribute__((noinline, noclone, unused))
+#endif
+
+MPIOPT_ONE_COPY
+static void mpiopt_tile_f32(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
   if (wide) MPIOPT_GEMM_TILE(float, vf32, MPIOPT_MULTIPLY_ADD, MPIOPT_TILE_VECTORS);
   else MPIOPT_GEMM_TILE(float, vf32, MPIOPT_MULTIPLY_ADD, 1);
 }
 
-static inline void mpiopt_tile_f64(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
+MPIOPT_ONE_COPY
+static void mpiopt_tile_f64(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
   if (wide) MPIOPT_GEMM_TILE(double, vf64, MPIOPT_MULTIPLY_ADD, MPIOPT_TILE_VECTORS);
   else MPIOPT_GEMM_TILE(double, vf64, MPIOPT_MULTIPLY_ADD, 1);
 }
@@ -160,12 +169,6 @@ static inline mpiopt_product mpiopt_terms(mpiopt_product x, int64_t p, int64_t k
 }
 
 /* One copy serves all of a kernel's products, where gcc would compile one for each method. */
-#ifdef __clang__
-#define MPIOPT_ONE_COPY __attribute__((noinline, unused))
-#else
-#define MPIOPT_ONE_COPY __attribute__((noinline, noclone, unused))
-#endif
-
 MPIOPT_ONE_COPY static void mpiopt_gemm(const mpiopt_method *how, mpiopt_product x, char *scratch) {
   if (x.m <= 0 || x.n <= 0) return;
   for (int64_t i = 0; x.k <= 0 && !x.accumulate && i < x.m; i++)

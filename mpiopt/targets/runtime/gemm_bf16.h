@@ -36,7 +36,8 @@ static inline vf32 mpiopt_dot_pairs(float a, vf32 b, vf32 sum) {
   return _mm512_dpbf16_ps(sum, (__m512bh)_mm512_set1_ps(a), (__m512bh)b);
 }
 
-static inline void mpiopt_tile_pairs(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
+MPIOPT_ONE_COPY
+static void mpiopt_tile_pairs(const mpiopt_product *x, int64_t i, int64_t j, const char *panel, bool wide) {
   if (wide) MPIOPT_GEMM_TILE(float, vf32, mpiopt_dot_pairs, MPIOPT_TILE_VECTORS);
   else MPIOPT_GEMM_TILE(float, vf32, mpiopt_dot_pairs, 1);
 }

@@ -44,7 +44,7 @@ def uses_of(read: Read, domain: Sequence[core.Span], facts: Facts) -> list[AxisU
 
 def fetches_for(reads: Sequence[Read], domain: Sequence[core.Span], facts: Facts) -> list[Fetch]:
     """Accesses to one array that lie a constant apart share a fetch. Those within the tile need none."""
-    groups: dict[Hashable, list[tuple[Read, list[AxisUse]]]] = defaultdict(list)
+    groups: dict[tuple[Hashable, ...], list[tuple[Read, list[AxisUse]]]] = defaultdict(list)
     for read in reads:
         uses, layout = uses_of(read, domain, facts), array_type(read.array).layout
         distance = max((use.distance.value for use in uses), default=0)
@@ -53,7 +53,7 @@ def fetches_for(reads: Sequence[Read], domain: Sequence[core.Span], facts: Facts
             halo = distance == Distance.SHIFTED.value and not cyclic
             kinds = (_kind(use.reach) for use, split in zip(uses, layout, strict=True) if split or not halo)
             groups[read.array, halo, *kinds].append((read, uses))
-    return [(_halo if key[1] else _window)(members, facts) for key, members in groups.items() if isinstance(key, tuple)]
+    return [_halo(members) if key[1] else _window(members, facts) for key, members in groups.items()]
 
 
 def _kind(reach: Reach) -> Hashable:
@@ -62,7 +62,7 @@ def _kind(reach: Reach) -> Hashable:
     return reach.split, reach.extent, reach.scale, reach.divisor, start - start.offset, takers
 
 
-def _halo(members: list[tuple[Read, list[AxisUse]]], facts: Facts) -> Fetch:
+def _halo(members: list[tuple[Read, list[AxisUse]]]) -> Fetch:
     array = array_type(members[0][0].array)
     axes = list(zip(array.layout, array.shape, strict=True))
     needs = [
