@@ -3,6 +3,7 @@
 import os
 import subprocess
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -60,8 +61,12 @@ def test_a_miscompiled_kernel_is_caught_and_shrunk():
     batch = Batch(["-O0", "-include", "math.h", "-Dfloor=ceil", "-Dfloorf=ceilf"])
     plans = (Plan(seed, (Step(1), Step(2), Step(3))) for seed in range(1000))
     kernels = (write(plan, "wrong") for plan in plans)
-    kernel = next(k for k in kernels if "math.floor" in k.text and "linalg.matmul" in k.text and len(k.text) < 6000)
-    (fault,) = batch.faults([replace(kernel, trials=kernel.trials[1:2])], levels=[0])
+    suspects = (k for k in kernels if "math.floor" in k.text and "linalg.matmul" in k.text and len(k.text) < 6000)
+    suspects = (
+        replace(kernel, trials=kernel.trials[1:2]) for kernel in islice(suspects, 5)
+    )  # some floor whole numbers
+    fault = next(fault for kernel in suspects for fault in batch.faults([kernel], levels=[0]))
+    kernel = fault.kernel
     smaller = batch.shrunk(fault)
     assert "expected" in smaller.report and len(smaller.kernel.plan.steps) < len(kernel.plan.steps)
 

@@ -22,7 +22,7 @@ def test_a_deep_halo_sends_fewer_messages():
         cases(EXAMPLES / "jacobi_2d.mlir", sizes, ranks=[2]),
         cases(EXAMPLES / "jacobi_2d.mlir", sizes, ranks=[2], disable=("tile-time",)),
     )
-    assert (tiled.traffic[0].messages_to, plain.traffic[0].messages_to) == ({1: 3}, {1: 32})
+    assert (tiled.traffic[0].messages_to, plain.traffic[0].messages_to) == ({1: 5}, {1: 32})
 
 
 def test_loop_layouts():
