@@ -223,7 +223,8 @@ def embedding(w: Writer) -> list[Value]:
     def body(at: list[Value]) -> Value:
         return w.extract(table, (_key(w, w.extract(keys, at[:1]), table.extents[0]), at[1]))
 
-    return [w.place(generate(w, table.element, (*keys.extents, table.extents[1]), body), str([ranks, []]))]
+    rows = w.place(generate(w, table.element, (*keys.extents, table.extents[1]), body), str([ranks, []]))
+    return [mapped(w, [rows], rows.element, lambda value: value)]  # a placed result could not update an argument
 
 
 @recipe
