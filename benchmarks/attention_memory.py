@@ -21,6 +21,7 @@ from benchmarks.servers.protocol import Job
 
 HEAD = {"B": 1, "H": 1, "E": 64}
 _TINY = 64
+_SMALL_PAGES = (("GLIBC_TUNABLES", ""), ("NUMPY_MADVISE_HUGEPAGE", "0"))  # huge ones would round a peak by 2 MiB
 _SLACK = 1.25  # on the growth from one length to the next. Storing the scores would take 2 where the length doubles.
 
 
@@ -28,7 +29,7 @@ def growth_by_length(name: str, lengths: list[int], ranks: int = 2) -> dict[int,
     """The bytes of the rank that grew most."""
     with closing(Arena(ranks)) as arena, tempfile.TemporaryDirectory() as folder:
         source: Path = mpiopt.compile(GALLERY[name].text()).save(folder)
-        session = arena[Server("attention", ranks, variables=(("GLIBC_TUNABLES", ""),))]
+        session = arena[Server("attention", ranks, variables=_SMALL_PAGES)]
         session.ask("prepare", name, Job(HEAD, {}, source))
         before, *peaks = (session.ask("run", name, length) for length in (_TINY, *lengths))
     grown = (max(now - then for now, then in zip(peak, before, strict=True)) for peak in peaks)
