@@ -158,10 +158,10 @@ class Functions:
 
 def _drop_single_trips(nest: tile.NestOp) -> None:
     """An outer index with one value needs no loop."""
-    steps = dict(zip(nest.domain, nest.spec.steps or (1,) * len(nest.domain), strict=True))
     if nest.spec.ordered or not nest.domain:
         return
-    outer = (span for span in nest.domain if span != innermost_span(nest) and steps[span] == 1)
+    steps, inner = dict(zip(nest.domain, nest.spec.steps, strict=False)), innermost_span(nest)
+    outer = (span for span in nest.domain if span != inner and steps.get(span, 1) == 1)
     single = {span.name: span.part.lo for span in outer if span.part and span.part.length == 1}
     kept = tuple(span for span in nest.domain if span.name not in single)
     if single:

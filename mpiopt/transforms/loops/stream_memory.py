@@ -21,9 +21,8 @@ from mpiopt.ir.index import Index, product
 from mpiopt.transforms.kernel_pass import KernelPass, statements
 
 PAGE_BYTES = 4096
-
-
 MANY_STREAMS = 12
+"""The rows that a stencil in a wavefront must read for a prefetch to gain more than it costs."""
 LIGHT = 16
 """The most arithmetic of a nest that memory, and not the processor, holds up."""
 
@@ -54,9 +53,8 @@ def _confuses_the_hardware(nest: tile.NestOp, in_blocks: set[str]) -> bool:
     """
     inner = nest.domain[-1].name
     rows = {(read.array, read.at[:-1]) for read in reads_of(nest) if inner in notation.symbols_in(read.at[-1:])}
-    if notation.symbols_in(nest.box) & in_blocks:
-        return len(rows) >= MANY_STREAMS and not nest.spec.slight
-    return len(rows) >= len({array for array, _ in rows}) + 2 and not nest.spec.slight
+    fewest = MANY_STREAMS if notation.symbols_in(nest.box) & in_blocks else len({array for array, _ in rows}) + 2
+    return len(rows) >= fewest and not nest.spec.slight
 
 
 def _is_final(buffer: SSAValue) -> bool:

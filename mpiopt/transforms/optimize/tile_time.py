@@ -29,7 +29,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core, scf, tile
 from mpiopt.ir.dialects.core import array_type
 from mpiopt.ir.dialects.core.builder import Builder, bound_by
-from mpiopt.ir.index import ZERO, Index, ceil_div, minimum
+from mpiopt.ir.index import Index, ceil_div, minimum
 from mpiopt.ir.layout import Need, Range, Reach
 from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.boxes import updated_where, with_box
@@ -172,12 +172,8 @@ class _Tiler:
     ) -> None:
         """The wavefront through one region."""
         regions = {axis: self.front.whole(axis, trips) for axis in self.front.pieces}
-        for axis in self.front.owned if number else ():
-            name = self.stencils.stages[0].nest.domain[axis].name
-            whole = self._named(self.front.whole(axis, trips).corners, f"{name}_reach")
-            region = self.front.region(axis, whole, number or ZERO)
-            rising = region.rising and self._named(region.rising, f"{name}_rising")
-            regions[axis] = Region(self._named(region.corners, f"{name}_falling"), rising)
+        if number is not None:
+            regions |= {axis: self._region(axis, trips, number) for axis in self.front.owned}
         with ExitStack() as loops:
             for axis, size in self.front.pieces.items():
                 name, region = "strip" if axis else "front", regions[axis]
@@ -186,6 +182,13 @@ class _Tiler:
                 regions[axis] = Region(Range(lo, hi), region.rising)
             with carrying_loop(self.builder, "s", 0, trips, 1, carried) as inner:
                 inner.yields = self._trip(first, inner, fields, Piece(trips, regions, inner.counter))
+
+    def _region(self, axis: int, trips: Index, number: Index) -> Region:
+        name = self.stencils.stages[0].nest.domain[axis].name
+        whole = self._named(self.front.whole(axis, trips).corners, f"{name}_reach")
+        region = self.front.region(axis, whole, number)
+        rising = region.rising and self._named(region.rising, f"{name}_rising")
+        return Region(self._named(region.corners, f"{name}_falling"), rising)
 
     def _trip(self, first: Index, loop: CarryingLoop, fields: Fields, piece: Piece | None) -> list[SSAValue]:
         """A copy of the loop's body for one piece, or with none, of only what it carries."""

@@ -210,6 +210,7 @@ def rebuild(op: core.DomainOp[Any], copier: Copier) -> None:
 def bypass_if_a_copy(op: core.ComputeOp) -> None:
     """Lets the users of a map that only copies an array use that array."""
     read = core.yielded(op.body)[0].owner
-    is_a_copy = isinstance(read, core.ReadOp) and op.spec.outputs == (core.Output(read.spec.at),)
-    if isinstance(read, core.ReadOp) and is_a_copy and read.array.type == op.result.type:
+    if not isinstance(read, core.ReadOp):
+        return
+    if op.spec.outputs == (core.Output(read.spec.at),) and read.array.type == op.result.type:
         op.result.replace_all_uses_with(read.array)
