@@ -41,6 +41,8 @@ class Stage:
     """By axis, and only where the offsets are constant: what orders it against the other nests."""
     in_owners: dict[int, Radius]
     """By split axis, with the arrays' alignments taken out: how much of the halo it uses up."""
+    by_buffer: dict[tuple[SSAValue, int], Radius] = field(default_factory=dict)
+    """The same for each array that the loop writes."""
 
 
 @dataclass
@@ -170,6 +172,7 @@ def _measure(read: Read, stage: Stage, found: StencilLoop, facts: Facts) -> bool
         drift = offset + split.offset.offset - mine.offset.offset
         if buffer in found.written:
             stage.in_owners[own].include(drift)
+            stage.by_buffer.setdefault((buffer, own), Radius()).include(drift)
         elif found.constants.setdefault(buffer, {}).setdefault(axis, own) == own:
             found.constant_radius = max(found.constant_radius, abs(drift))
         else:

@@ -31,6 +31,8 @@ OPTIONAL = (
     "stream-memory",
     "block-registers",
     "collapse-loops",
+    "join-rows",
+    "interleave-vectors",
     "poll-requests",
 )
 """What `-O0` leaves out, and `--disable` can."""
@@ -122,6 +124,8 @@ class KernelPipeline(Pass):
             "stream-memory": {},
             "block-registers": {},
             "collapse-loops": {},
+            "join-rows": {},
+            "interleave-vectors": {},
             "poll-requests": {},
             "verify-mpi": {"replicatable": self.replicatable},
             "assign-workspace": {},

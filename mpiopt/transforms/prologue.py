@@ -85,6 +85,11 @@ class Prologue:
         assert block is not None
         return block
 
+    def knows_at_top_level(self, names: frozenset[str]) -> bool:
+        """Whether it has seen these symbols bound, outside all loops and branches."""
+        known = self._anchors.keys() | notation.symbols_in(self.kernel.spec)
+        return names <= known and self.block_of(names) is self.kernel.body
+
     def ownership(self, split: Split, extent: Index) -> core.Ownership:
         if (split, extent) not in self._owners:
             names = map(self.symbols.fresh, ("first", "end", "parts", "part"))

@@ -32,6 +32,8 @@ FLAGS = (
     "-ffp-contract=off",
     "-DMPIOPT_LOOKUP_BYTES=64",
     "-DMPIOPT_MERGED_BYTES=256",
+    "-DMPIOPT_SHEET_BYTES=4096",
+    "-DMPIOPT_CACHED_BYTES=0",
 )
 TUNING = ("block_bytes=256", "tile_bytes=512", "halo_depth=6", "front_rows=3", "block_keys=3")
 """Makes for many tiles and blocks in small arrays."""

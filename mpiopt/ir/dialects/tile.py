@@ -76,6 +76,10 @@ class Nest(core.MapReduce):
     """It does too little, or nothing but copy, for vectors of our own to be worth their text."""
     streams: bool = False
     """Nothing reads the first output again soon, so if it is large it should bypass the cache."""
+    joined: bool = False
+    """The last two indices run as one, over several rows and the gaps between them. The gaps are not stored to."""
+    abreast: int = 0
+    """How many vectors of a row are computed side by side."""
 
 
 class NestOp(core.DomainOp[Nest]):
@@ -199,6 +203,8 @@ class Plan(Record):
     buffered: bool = False
     """The start copies what it sends, so the tiles may be overwritten before the wait."""
     partitioned: bool = False
+    unless: tuple[Condition, ...] = ()
+    """Where one of these holds, what a buffered plan sends is left alone until the wait, and needs no copy."""
 
 
 class PlanOp(RecordOp[Plan]):

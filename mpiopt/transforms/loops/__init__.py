@@ -10,4 +10,6 @@ PASSES = (
     "stream-memory",
     "block-registers",
     "collapse-loops",
+    "join-rows",
+    "interleave-vectors",
 )

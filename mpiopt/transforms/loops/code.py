@@ -196,3 +196,10 @@ class Code(Builder):
             yield
             self.insert(scf.YieldOp())
         self.insert(scf.IfOp(self.holds(conditions), [], Region(body)))
+
+    @contextmanager
+    def provided(self, test: SSAValue) -> Iterator[None]:
+        with self.inside(Block()) as body:
+            yield
+            self.insert(scf.YieldOp())
+        self.insert(scf.IfOp(test, [], Region(body)))

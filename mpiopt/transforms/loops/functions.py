@@ -25,8 +25,9 @@ from mpiopt.targets.contract import function_with
 from mpiopt.transforms.kernel_pass import rewrite_records
 from mpiopt.transforms.loops.code import INDEX, Code, helper_type, pointer_to
 from mpiopt.transforms.loops.gemm_loops import emit_gemm
-from mpiopt.transforms.loops.nest_loops import emit_nest
+from mpiopt.transforms.loops.nest_loops import NestLoops, emit_nest
 from mpiopt.transforms.loops.schedule import innermost_span
+from mpiopt.transforms.loops.sheet_loops import SheetLoops, is_a_sheet
 from mpiopt.transforms.simplify.bodies import constant_of, exact_properties
 
 
@@ -125,7 +126,7 @@ class Functions:
         if isinstance(model, tile.GemmOp):
             emit_gemm(model, code, values)
         else:
-            emit_nest(model, code, values, self.vectorize)
+            emit_nest(model, code, values, self.vectorize, SheetLoops if is_a_sheet(model) else NestLoops)
         code.insert(func.ReturnOp())
         model.erase()
 

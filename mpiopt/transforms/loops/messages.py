@@ -130,7 +130,8 @@ class Messages:
             for need in needs:
                 code.call("mpiopt_need", added, *map(self._reach, need))
         if op.spec.buffered:
-            code.call("mpiopt_plan_buffer", plan)
+            with code.only_if([condition.negated() for condition in op.spec.unless]):
+                code.call("mpiopt_plan_buffer", plan)
         code.call("mpiopt_plan_commit", plan)
         if op.spec.persistent:
             code.call("mpiopt_plan_persist", plan)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import reduce
 
 from xdsl.dialects.builtin import f32
@@ -16,6 +17,7 @@ from mpiopt.ir.index import Index, below, minimum, select
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import indices_in, replace
 from mpiopt.transforms.buffer.boxes import conditions_in, with_box
+from mpiopt.transforms.loops.abreast import Abreast
 from mpiopt.transforms.loops.addresses import Addresses
 from mpiopt.transforms.loops.block_registers import jammed
 from mpiopt.transforms.loops.code import INDEX, Code
@@ -40,7 +42,9 @@ def leave_if_empty(code: Code, box: Sequence[Range]) -> None:
         code.insert(emitc.IfOp(empty, Block([emitc.VerbatimOp("return;")])))
 
 
-def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool) -> None:
+def emit_nest(
+    nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], vectorize: bool, loops: type[NestLoops]
+) -> None:
     """The body of the nest's function. With a step, blocks of rows come first and the rows left over after them."""
     leave_if_empty(code, nest.box)
     code.facts = code.facts.assuming(conditions_in(nest, nest.box))
@@ -55,11 +59,11 @@ def emit_nest(nest: tile.NestOp, code: Code, values: dict[SSAValue, SSAValue], v
             blocked = jammed(nest, code.symbols, code.facts)
             blocked.spec = with_box(blocked.spec, (*nest.box[:axis], Range(part.lo, rest), *nest.box[axis + 1 :]))
             # Left to choose afresh, the larger body could favour another inner loop, even the one that takes steps.
-            NestLoops(blocked, code, values, vectorize, innermost_span(nest)).emit()
+            loops(blocked, code, values, vectorize, innermost_span(nest)).emit()
             blocked.erase()
             nest.spec = with_box(nest.spec, (*nest.box[:axis], Range(rest, part.hi), *nest.box[axis + 1 :]))
     nest.spec = replace(nest.spec, steps=())
-    NestLoops(nest, code, values, vectorize).emit()
+    loops(nest, code, values, vectorize).emit()
 
 
 class NestLoops:
@@ -74,7 +78,7 @@ class NestLoops:
         self.nest, self.code, self.schedule = nest, code, Schedule(nest, innermost)
         self.addresses = Addresses(code, self.schedule, values)
         self.scalars = Scalars(code, self.addresses, values)
-        vectors = Vectors(self.scalars) if vectorize and nest.domain else None
+        vectors = (Abreast if nest.spec.abreast else Vectors)(self.scalars) if vectorize and nest.domain else None
         self.vectors = vectors if vectors and vectors.possible else None
         self.steps = dict(zip(nest.domain, nest.spec.steps or (1,) * len(nest.domain), strict=True))
         self.edges = self._edges()
@@ -148,16 +152,22 @@ class NestLoops:
 
     def _runs(self, level: int) -> None:
         """Cuts the inner loop's range at the edges, so that within a run every access is contiguous."""
-        code, name, whole = self.code, self.schedule.loops[-1].name, self.inner
-        assert whole is not None
-        with code.inside(Block(arg_types=[INDEX])) as test:
-            start = code.name(f"{name}_from", test.args[0])
-            code.insert(scf.ConditionOp(code.holds([below(start, whole.hi)]), test.args[0]))
-        with code.inside(Block(arg_types=[INDEX])) as run:
-            code.name(f"{name}_from", run.args[0])
-            ahead = (select(edge - start - 1, edge, whole.hi) for edge in self.edges)
-            self.inner = Range(start, code.name(f"{name}_to", code.index(minimum(whole.hi, *ahead))))
-            self.addresses.run_start = start
+        assert self.inner is not None
+        with runs_between(self.code, self.schedule.loops[-1].name, self.inner, self.edges) as self.inner:
+            self.addresses.run_start = self.inner.lo
             self._loop(level)
-            code.insert(scf.YieldOp(code.index(self.inner.hi)))
-        code.insert(scf.WhileOp([code.index(whole.lo)], [INDEX], Region(test), Region(run)))
+
+
+@contextmanager
+def runs_between(code: Code, name: str, whole: Range, edges: Sequence[Index]) -> Iterator[Range]:
+    """A loop over the pieces into which the edges, in any order, cut a range."""
+    with code.inside(Block(arg_types=[INDEX])) as test:
+        start = code.name(f"{name}_from", test.args[0])
+        code.insert(scf.ConditionOp(code.holds([below(start, whole.hi)]), test.args[0]))
+    with code.inside(Block(arg_types=[INDEX])) as run:
+        code.name(f"{name}_from", run.args[0])
+        ahead = (select(edge - start - 1, edge, whole.hi) for edge in edges)
+        end = code.name(f"{name}_to", code.index(minimum(whole.hi, *ahead)))
+        yield Range(start, end)
+        code.insert(scf.YieldOp(code.index(end)))
+    code.insert(scf.WhileOp([code.index(whole.lo)], [INDEX], Region(test), Region(run)))

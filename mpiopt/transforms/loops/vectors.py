@@ -108,15 +108,12 @@ class Vectors:
 
     def inner_loop(self, part: Range) -> None:
         code, name = self.code, self.span.name
-        macro = f"MPIOPT_LANES{64 if self.ops.wide else 32}"
-        code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
-        self.lanes = Index.symbol(macro)
+        self._bind_lanes()
         totals = {
             position: self._totals(output, value.type)
             for position, (_, output, value) in enumerate(self.scalars.writes)
             if output.combine and self.scalars.accumulates(output)
         }
-        code.facts = code.facts.assuming([Condition(self.lanes - 1)])
         head = self._aligned_start(part)
         code.facts = code.facts.assuming([Condition(part.hi - head)])
         tail = code.name(f"{name}_tail", code.index(part.hi - (part.hi - head) % self.lanes))
@@ -132,6 +129,12 @@ class Vectors:
                 self._ragged(select(side - 1, part.hi - tail, head - part.lo), totals)
         for position, variables in totals.items():
             self._flush(position, [code.load(variable) for variable in variables])
+
+    def _bind_lanes(self) -> None:
+        code, macro = self.code, f"MPIOPT_LANES{64 if self.ops.wide else 32}"
+        code.bound[macro] = code.insert(emitc.LiteralOp(macro, INDEX)).result
+        self.lanes = Index.symbol(macro)
+        code.facts = code.facts.assuming([Condition(self.lanes - 1)])
 
     def _totals(self, output: core.Output, element: Attribute) -> list[SSAValue]:
         names = ["total"]
@@ -152,16 +155,19 @@ class Vectors:
         stored = [Touch(buffer, output.at) for buffer, output, _ in writes if not self.scalars.accumulates(output)]
         sums = any(self.scalars.accumulates(output) and output.combine in ("addf", "mulf") for _, output, _ in writes)
         if stored and not sums and not any(self.scalars.in_range(buffer, output) for buffer, output, _ in writes):
-            code.bound[self.span.name] = code.index(part.lo)
-            size = cost.element_bytes(array_type(stored[0].array).element)
-            code.bound["gap'"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(stored[0]), size, self.lanes)
-            self.aligned = True
-            gap = Index.symbol("gap'")
+            self.aligned, gap = True, self._gap(part, stored[0])
         elif part.lo == 0 or self.span.split or self._starts_a_row(part.lo):
             return part.lo
         else:
             gap = -part.lo % self.lanes
         return code.name(f"{self.span.name}_head", code.index(minimum(part.lo + gap, part.hi)))
+
+    def _gap(self, part: Range, touch: Touch) -> Index:
+        """From the start of the loop to where an access reaches a vector boundary."""
+        code, size = self.code, cost.element_bytes(array_type(touch.array).element)
+        code.bound[self.span.name] = code.index(part.lo)
+        code.bound["gap'"] = code.value("mpiopt_lanes_to_align", INDEX, self._address(touch), size, self.lanes)
+        return Index.symbol("gap'")
 
     def _starts_a_row(self, start: Index) -> bool:
         kinds = (array_type(touch.array) for touch in touches_of(self.schedule.nest) if touch.at)

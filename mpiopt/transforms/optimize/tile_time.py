@@ -21,10 +21,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 
 from mpiopt.analysis.accesses import reads_of
-from mpiopt.analysis.stencils import StencilLoop, as_stencil_loop, tile_of
+from mpiopt.analysis.stencils import Radius, StencilLoop, as_stencil_loop, tile_of
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core, scf, tile
 from mpiopt.ir.dialects.core import array_type
@@ -72,12 +73,21 @@ class _Tiler:
         self.stencils, self.loop, self.step = stencils, stencils.loop, step
         self.overlap, self.prologue = options.overlap, prologue
         self.builder = Builder.at(prologue.symbols, self.loop)
-        self.front = Wavefront(stencils, prologue, options.tile_bytes, options.halo_depth, options.front_rows)
+        self.start, self.stop = self._symbol(self.loop.lb, "start"), self._symbol(self.loop.ub, "stop")
+        self.front = Wavefront(
+            stencils, prologue, options.tile_bytes, options.halo_depth, options.front_rows, self._trip_count()
+        )
         self.depth = self.front.depth
+
+    def _trip_count(self) -> Index | None:
+        """If it is known outside all loops, where the halos are planned."""
+        count = ceil_div(self.stop - self.start, self.step)
+        return count if self.prologue.knows_at_top_level(count.symbols) else None
 
     # Halos
 
     def _need(self, buffer: SSAValue) -> Need:
+        """The box of the first nest, and as far beyond as that reads this array. Later nests read within that box."""
         kind = array_type(buffer)
         axes = self.stencils.constants.get(buffer)
         need = []
@@ -85,15 +95,18 @@ class _Tiler:
             if split is None:
                 need.append(Reach.owned(None, extent))
                 continue
-            radius = self.stencils.radius(axes[axis] if axes else axis)
-            more = self.stencils.constant_radius if axes else 0
-            below, above = -self.depth * radius.back - more, self.depth * radius.ahead + more
+            own, more = axes[axis] if axes else axis, self.stencils.constant_radius
+            trip, rest = self.stencils.radius(own), self.stencils.radius(own, after=0)
+            read = Radius(more, more) if axes else self.stencils.stages[0].by_buffer.get((buffer, own), Radius())
+            below = -((self.depth - 1) * trip.back + rest.back + read.back)
+            above = (self.depth - 1) * trip.ahead + rest.ahead + read.ahead
             whole = Reach.owned(split.root, split.parent)
             need.append(notation.replace(whole, below=below - split.offset, above=above - split.offset))
         return tuple(need)
 
     def _plan(self, buffers: Sequence[SSAValue], buffered: bool) -> tile.PlanOp:
-        spec = tile.Plan("deep halo", tuple((self._need(buffer),) for buffer in buffers), buffered=buffered)
+        needs, unless = tuple((self._need(buffer),) for buffer in buffers), self.front.spares_sends if buffered else ()
+        spec = tile.Plan("deep halo", needs, buffered=buffered, unless=unless)
         return halo_plan(buffers, spec, self.stencils.stages[0].nest, self.prologue)
 
     def _connect(self, plan: tile.PlanOp, buffers: Sequence[SSAValue]) -> None:
@@ -134,7 +147,7 @@ class _Tiler:
             self._connect(plans["once"], groups["once"])
             self._exchange(plans["once"], tile.StartOp, tile.WaitOp)
 
-        start, stop = (self._symbol(value, name) for value, name in ((loop.lb, "start"), (loop.ub, "stop")))
+        start, stop = self.start, self.stop
         with carrying_loop(self.builder, "trip", start, stop, self.depth * self.step, loop.iter_args) as outer:
             first, exchange = outer.counter, plans.get("always")
             trips = self._define("trips", minimum(self.depth, ceil_div(stop - first, self.step)))
@@ -228,12 +241,13 @@ class _Tiler:
     def _symbol(self, value: SSAValue, name: str) -> Index:
         if isinstance(value.owner, core.IndexOp):
             return value.owner.spec.value
-        constant = constant_of(value)
-        return (
-            self.builder.let(value, symbol=self.builder.symbols.fresh(name))
-            if constant is None
-            else Index.of(int(constant))
-        )
+        if (constant := constant_of(value)) is not None:
+            return Index.of(int(constant))
+        symbol = self.builder.symbols.fresh(name)
+        if value.owner is self.prologue.kernel.body and value.type == IndexType():
+            self.prologue.hoist(core.LetOp(core.Binding(symbol), [value]))
+            return symbol
+        return self.builder.let(value, symbol=symbol)
 
     def _unless_empty(self) -> AbstractContextManager[None]:
         """A rank with an empty tile has no halo to compute in."""

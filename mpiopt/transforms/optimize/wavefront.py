@@ -12,7 +12,19 @@ from dataclasses import dataclass
 from mpiopt.analysis import cost
 from mpiopt.analysis.stencils import StencilLoop
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.index import ZERO, Index, IndexLike, maximum, minimum, product, select, total
+from mpiopt.ir.index import (
+    ZERO,
+    Condition,
+    Index,
+    IndexLike,
+    at_least,
+    ceil_div,
+    maximum,
+    minimum,
+    product,
+    select,
+    total,
+)
 from mpiopt.ir.layout import Range
 from mpiopt.transforms.prologue import Prologue
 
@@ -22,6 +34,8 @@ FEWEST_TRIPS = 5
 """However wide the stencil, a default depth allows so many."""
 NARROWEST_STRIP = 6
 """In radii."""
+UNCOPIED_PIECES = 6
+"""A halo as large as so many pieces of the wavefront is sent from where it lies."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +58,23 @@ class Piece:
 
 
 class Wavefront:
-    def __init__(self, stencils: StencilLoop, prologue: Prologue, tile_bytes: int, halo_depth: int, rows: int) -> None:
+    def __init__(
+        self,
+        stencils: StencilLoop,
+        prologue: Prologue,
+        tile_bytes: int,
+        halo_depth: int,
+        rows: int,
+        trips: Index | None,
+    ) -> None:
         self.stencils, self.prologue, self.rank = stencils, prologue, len(stencils.roots)
         self.owned = {axis: prologue.owned(root, root.parent) for axis, root in enumerate(stencils.roots) if root}
-        self.depth = self._depth(halo_depth, tile_bytes)
+        self.depth = self._depth(halo_depth, tile_bytes, trips)
         self.pieces = self._pieces(tile_bytes, rows)
+        self.spares_sends = self._is_worth_sparing(tile_bytes)
+        """Where this holds, the interior keeps clear of what is being sent, which then needs no copy."""
 
-    def _depth(self, halo_depth: int, tile_bytes: int) -> Index:
+    def _depth(self, halo_depth: int, tile_bytes: int, trips: Index | None) -> Index:
         """In trips, and the same on every rank."""
         lag = max(sum(self.stencils.lags(0)), 1)
         usual = max({1: 64, 2: 40}.get(self.rank, 12) // lag, FEWEST_TRIPS)
@@ -64,7 +88,21 @@ class Wavefront:
                 caution = select(product(shares.values()) - tile_bytes // point_bytes - 1, 1, 2)
                 divisor = 1 if halo_depth else self.prologue.define("caution", caution) * REDUNDANCY * len(self.owned)
                 limits.append(shares[axis] // (reach * divisor))
-        return self.prologue.define("depth", maximum(minimum(*limits), 1))
+        most = maximum(minimum(*limits), 1)
+        if trips is None or halo_depth:
+            return self.prologue.define("depth", most)
+        # Each exchange brings a whole halo, so they share the trips evenly. One fewer is worth a quarter more depth.
+        most = self.prologue.define("usual_depth", most)
+        exchanges = self.prologue.define("exchanges", maximum(trips // most, ceil_div(trips, most + most // 4), 1))
+        return self.prologue.define("depth", maximum(ceil_div(trips, exchanges), 1))
+
+    def _is_worth_sparing(self, tile_bytes: int) -> tuple[Condition, ...]:
+        """A copy that goes through memory takes as long as the message that it would help to hide."""
+        if list(self.owned) != [0] or self.rank == 1:  # other halos are small, or are packed anyway
+            return ()
+        radius, planes = self.stencils.radius(0), map(array_type, self.stencils.written)
+        plane = total(product(h.length for h in a.held[1:]) * cost.element_bytes(a.element) for a in planes)
+        return (at_least(self.depth * max(radius.back, radius.ahead) * plane, UNCOPIED_PIECES * tile_bytes),)
 
     def _share(self, axis: int) -> Index:
         """The length of a typical tile."""
@@ -147,6 +185,10 @@ class Wavefront:
         reaches = [(radius, split.offset.offset) for radius, split in splits if split]
         lo = owned.lo + max(radius.back - offset for radius, offset in reaches)
         hi = owned.hi - max(radius.ahead + offset for radius, offset in reaches)
+        for condition in self.spares_sends:
+            sent, offsets = self.stencils.radius(axis), [offset for _, offset in reaches]
+            lo = select(condition.slack, maximum(lo, owned.lo + self.depth * sent.ahead - min(offsets)), lo)
+            hi = select(condition.slack, minimum(hi, owned.hi - self.depth * sent.back - max(offsets)), hi)
         name = f"interior_{self.stencils.stages[0].nest.domain[axis].name}"
         return Range(
             self.prologue.define(f"{name}_lo", select(owned.lo - 1, lo, -far)),
