@@ -38,9 +38,9 @@ class _Body:
 
 
 class _Writer:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, rank: int = 0) -> None:
         random = self.random = Random(seed)
-        self.rank, self.element = random.choice([1, 2, 2, 3, 3, 3, 3]), random.choice(["f32", "f64"])
+        self.rank, self.element = rank or random.choice([1, 2, 2, 3, 3, 3, 3]), random.choice(["f32", "f64"])
         self.type = f"tensor<{'?x' * self.rank}{self.element}>"
         self.margins = [(random.choice([0, 1, 3, 4, 4]), random.choice([1, 2, 4, 4])) for _ in range(self.rank)]
         self.inner = ", ".join(f"%inner{axis}" for axis in range(self.rank))
@@ -139,3 +139,10 @@ def random_stencil(seed: int) -> Stencil:
         writer.sizes([(0, 3), (0, 3), (150, 200)], 2),
     ]
     return Stencil(writer.kernel(split), sizes, [(1,), (2,), (3,)] if len(split) == 1 else [(1, 2), (3, 1), (2, 2)])
+
+
+def stencil_along_rows(reach: int) -> str:
+    """It reads the very first and last elements of its tiles."""
+    writer = _Writer(0, rank=2)
+    writer.margins = [(0, 0), (reach, reach)]
+    return writer.kernel([0])

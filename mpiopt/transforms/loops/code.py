@@ -95,7 +95,8 @@ class Code(Builder):
         return reduce(lambda a, b: self.arith(f"{atom.function}si", a, b), map(self.index, atom.arguments))
 
     def holds(self, conditions: Sequence[Condition]) -> SSAValue:
-        tests = [self._inequality(condition) for condition in conditions]
+        unsettled = [c for c in conditions if c.slack.constant is None or c.slack.constant < 0]
+        tests = [self._inequality(condition) for condition in unsettled or conditions[:1]]
         return reduce(lambda a, b: self.insert(emitc.LogicalAndOp(a, b)).result, tests)
 
     def _inequality(self, condition: Condition) -> SSAValue:

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import reduce
 
 from xdsl.dialects.builtin import f32
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir import Block, SSAValue
 
 from mpiopt.analysis.accesses import reads_of
-from mpiopt.ir.dialects import core, emitc, scf, tile
+from mpiopt.ir.dialects import core, emitc, tile
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.index import Index, below, minimum, select
+from mpiopt.ir.index import Index, below, minimum
 from mpiopt.ir.layout import Range
 from mpiopt.ir.notation import indices_in, replace
 from mpiopt.transforms.buffer.boxes import conditions_in, with_box
 from mpiopt.transforms.loops.abreast import Abreast
 from mpiopt.transforms.loops.addresses import Addresses
 from mpiopt.transforms.loops.block_registers import jammed
-from mpiopt.transforms.loops.code import INDEX, Code
+from mpiopt.transforms.loops.code import Code
 from mpiopt.transforms.loops.quotients import loop_over_quotient
+from mpiopt.transforms.loops.runs import runs_between
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Schedule, Touch, innermost_span, looked_up_axes, touches_of
 from mpiopt.transforms.loops.transposes import emit_transpose
@@ -156,18 +156,3 @@ class NestLoops:
         with runs_between(self.code, self.schedule.loops[-1].name, self.inner, self.edges) as self.inner:
             self.addresses.run_start = self.inner.lo
             self._loop(level)
-
-
-@contextmanager
-def runs_between(code: Code, name: str, whole: Range, edges: Sequence[Index]) -> Iterator[Range]:
-    """A loop over the pieces into which the edges, in any order, cut a range."""
-    with code.inside(Block(arg_types=[INDEX])) as test:
-        start = code.name(f"{name}_from", test.args[0])
-        code.insert(scf.ConditionOp(code.holds([below(start, whole.hi)]), test.args[0]))
-    with code.inside(Block(arg_types=[INDEX])) as run:
-        code.name(f"{name}_from", run.args[0])
-        ahead = (select(edge - start - 1, edge, whole.hi) for edge in edges)
-        end = code.name(f"{name}_to", code.index(minimum(whole.hi, *ahead)))
-        yield Range(start, end)
-        code.insert(scf.YieldOp(code.index(end)))
-    code.insert(scf.WhileOp([code.index(whole.lo)], [INDEX], Region(test), Region(run)))

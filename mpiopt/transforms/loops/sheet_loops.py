@@ -18,7 +18,8 @@ from mpiopt.ir.layout import Range
 from mpiopt.transforms.loops.abreast import AbreastInSheet
 from mpiopt.transforms.loops.code import INDEX
 from mpiopt.transforms.loops.join_rows import moving_touches, pitch_of
-from mpiopt.transforms.loops.nest_loops import NestLoops, runs_between
+from mpiopt.transforms.loops.nest_loops import NestLoops
+from mpiopt.transforms.loops.runs import runs_between
 from mpiopt.transforms.loops.schedule import Touch, looked_up_axes
 from mpiopt.transforms.loops.stages import is_wide
 
@@ -103,5 +104,6 @@ class SheetLoops(NestLoops):
                 yield outermost, sheet.hi - length if side > 0 else sheet.lo, length
 
     def _address(self, touch: Touch, position: Index) -> SSAValue:
-        self.code.bound[self.schedule.loops[-1].name] = self.code.index(position)
-        return self.code.address(self.addresses.place(touch))
+        inner = self.schedule.loops[-1]
+        self.code.bound[inner.name] = self.code.index(position + touch.at[-1].offset)
+        return self.code.address(self.addresses.place(Touch(touch.array, (*touch.at[:-1], inner.index))))
