@@ -77,18 +77,6 @@ __attribute__((always_inline)) static inline vi64_columns vi64_columns_next(vi64
   return at;
 }
 
-static inline int vi32_any(vi32 mask) {
-#if MPIOPT_AVX == 512
-  return _mm512_movepi32_mask((__m512i)mask) != 0;
-#elif MPIOPT_AVX == 256
-  return _mm256_movemask_ps((__m256)mask) != 0;
-#else
-  int32_t bits = 0;
-  for (int lane = 0; lane < MPIOPT_LANES32; lane++) bits |= mask[lane];
-  return bits != 0;
-#endif
-}
-
 /* Stores the lanes that lie in a row. The gaps are not written to at all. */
 __attribute__((always_inline)) static inline void vf32_store_in_rows(float *p, vf32 v, vi32_columns at) {
 #if MPIOPT_AVX == 512

@@ -123,6 +123,19 @@ static inline vi64 vi64_iota(int64_t first) {
 /* A mask of the first n lanes. */
 static inline vi64 vi64_first_n(int64_t n) { return (vi64)(vi64_iota(0) < (int64_t)n); }
 
+/* Whether a mask has any lane set. */
+static inline int vi32_any(vi32 mask) {
+#if MPIOPT_AVX == 512
+  return _mm512_movepi32_mask((__m512i)mask) != 0;
+#elif MPIOPT_AVX == 256
+  return _mm256_movemask_ps((__m256)mask) != 0;
+#else
+  int32_t bits = 0;
+  for (int lane = 0; lane < MPIOPT_LANES32; lane++) bits |= mask[lane];
+  return bits != 0;
+#endif
+}
+
 /* The first n lanes from p, and zeros. Nothing past them is read. */
 static inline vf32 vf32_load_n(const float *p, int64_t n) {
 #if MPIOPT_AVX == 512

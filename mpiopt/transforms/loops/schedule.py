@@ -47,9 +47,14 @@ def innermost_span(nest: tile.NestOp) -> core.Span:
     """The index that walks most arrays contiguously."""
     touches = touches_of(nest)
 
-    def merit(span: core.Span) -> tuple[bool, int]:
+    long = {span.name for span in nest.domain if cost.nominal_extent(span.extent) >= 4}
+    # No number of values for each row outweighs the arrays that have the rows themselves.
+    largest = [touch for touch in touches if long <= notation.symbols_in(touch.at)]
+
+    def merit(span: core.Span) -> tuple[bool, bool, int]:
         moved = [touch for touch in touches if span.name in notation.symbols_in(touch.at)]
-        return cost.nominal_extent(span.extent) >= 4, sum(2 if is_contiguous(t.at, span.name) else -3 for t in moved)
+        suits_largest = bool(largest) and all(is_contiguous(touch.at, span.name) for touch in largest)
+        return span.name in long, suits_largest, sum(2 if is_contiguous(t.at, span.name) else -3 for t in moved)
 
     if nest.box[-1].lo.symbols & {span.name for span in nest.domain}:
         return nest.domain[-1]  # its range depends on an outer index

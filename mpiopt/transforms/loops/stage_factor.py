@@ -27,6 +27,7 @@ from mpiopt.ir.record_ops import Nothing
 from mpiopt.transforms.buffer.boxes import with_box
 from mpiopt.transforms.control_flow import counted_loop
 from mpiopt.transforms.kernel_pass import erase
+from mpiopt.transforms.loops.products import nominal_length
 from mpiopt.transforms.prologue import Prologue
 from mpiopt.transforms.simplify.bodies import prune
 
@@ -34,6 +35,7 @@ STRIP_ROWS = 96
 """Enough to repay the packing of the other factor."""
 FEWEST_COLUMNS, STRIP_COLUMNS = 64, 1024
 """One register tile, and enough to repay going through the other factor."""
+STRIP_PIXELS = 384
 STRIP_ELEMENTS = 1 << 18
 """Long rows go fewer at a time, so that the buffer stays small."""
 
@@ -59,6 +61,25 @@ def stage_columns(nest: tile.NestOp, factor: SSAValue, left_at: Point, prologue:
     else:
         columns, height = [last], _height(terms, STRIP_COLUMNS, "staged_columns", prologue, least=FEWEST_COLUMNS)
     _stage(nest, factor, [*outer, *terms, *columns], dict.fromkeys(outer, 1) | {columns[0]: height}, prologue)
+
+
+def stage_pixels(
+    nest: tile.NestOp, factor: SSAValue, pixels: Sequence[core.Span], window: Sequence[core.Span], prologue: Prologue
+) -> None:
+    """The same with a row for each pixel. Where the image's lines are short, a strip has several, or several images."""
+    moving, whole = indices_in(factor, nest), 0
+    while whole < len(pixels) - 1 and is_short(pixels[-whole - 1 :]):
+        whole += 1
+    outer = [span for span in nest.domain if span.name in moving and span not in (*pixels, *window)]
+    *before, cut = pixels[: len(pixels) - whole]
+    each = max(nominal_length(pixels[len(pixels) - whole :]), 1)
+    height = _height([*pixels[len(pixels) - whole :], *window], max(STRIP_PIXELS // each, 1), "staged_lines", prologue)
+    _stage(nest, factor, [*outer, *pixels, *window], dict.fromkeys([*outer, *before], 1) | {cut: height}, prologue)
+
+
+def is_short(pixels: Sequence[core.Span]) -> bool:
+    count = product(span.extent for span in pixels).constant
+    return count is not None and count <= STRIP_PIXELS
 
 
 def _height(others: Sequence[core.Span], most: int, name: str, prologue: Prologue, least: int = 1) -> Index:

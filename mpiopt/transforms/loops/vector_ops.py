@@ -36,7 +36,7 @@ _WRAPPING: dict[str, Binary] = {"addi": emitc.AddOp, "subi": emitc.SubOp, "muli"
 FUNCTIONS = {"maximumf": "maximum", "minimumf": "minimum", "maxnumf": "maxnum", "minnumf": "minnum", "absf": "abs"}
 FUNCTIONS |= {"maxsi": "maxs", "minsi": "mins"}
 FUNCTIONS |= {name: name for name in ("exp", "expm1", "tanh", "log", "log1p", "erf", "sqrt", "copysign", "fma")}
-FUNCTIONS |= {name: name for name in ("floor", "ceil", "trunc", "round", "roundeven")}
+FUNCTIONS |= {name: name for name in ("sin", "cos", "floor", "ceil", "trunc", "round", "roundeven")}
 ACROSS_LANES = {"addf": "add", "addi": "add", "mulf": "mul", "muli": "mul"}
 ACROSS_LANES |= {name: function for name, function in FUNCTIONS.items() if name.startswith(("max", "min"))}
 _CASTS = {"extf", "truncf", "sitofp", "fptosi", "index_cast", "extsi", "trunci"}
@@ -47,7 +47,7 @@ _NEGATED = {"ult": "ge", "ule": "gt", "ugt": "le", "uge": "lt"}
 _JOINED = {"one": ("olt", "ori", "ogt"), "ueq": ("ule", "andi", "uge")}
 _SHIFTS: dict[str, Binary] = {"shli": emitc.BitwiseLeftShiftOp, "shrui": emitc.BitwiseRightShiftOp}
 _CLASSES = ("isnan", "isinf", "isfinite")
-_LANE_BY_LANE = {name: name for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "atan2")}
+_LANE_BY_LANE = {name: name for name in ("tan", "asin", "acos", "atan", "sinh", "cosh", "atan2")}
 _LANE_BY_LANE |= {name: name for name in ("exp2", "log2", "log10", "cbrt", "erfc")} | {"powf": "pow"}
 """These call libm for each lane, which lets the rest of their loop run on vectors."""
 

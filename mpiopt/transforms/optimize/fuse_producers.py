@@ -30,6 +30,8 @@ LARGEST_BODY = 256
 """In ops."""
 CHEAP = 8
 """The most arithmetic that is worth repeating to save a store and a load."""
+FEW_USERS = 4
+"""For more than these, it must be cheaper still."""
 WIDEST_STENCIL = 48
 """The most arithmetic of a producer, times the neighbours at which its user needs it."""
 
@@ -79,7 +81,7 @@ def _is_worth_inlining(op: core.DomainOp[Any]) -> bool:
     operands = set(arrays_read(op))
     reloaded = sum(cost.nominal_bytes(operand) for user in consumers for operand in operands - set(arrays_read(user)))
     saved = sum(map(cost.nominal_bytes, operands)) + len(consumers) * cost.nominal_bytes(array)
-    return cost.work(op) <= CHEAP and reloaded < saved
+    return cost.work(op) * max(len(consumers), FEW_USERS) <= CHEAP * FEW_USERS and reloaded < saved
 
 
 def _reads_few_times(user: core.DomainOp[Any], producer: core.DomainOp[Any], most: int) -> bool:

@@ -2,6 +2,7 @@
 #include "vector_check.h"
 
 #include "vector_math.h"
+#include "vector_trig.h"
 
 #ifndef SAMPLES
 #define SAMPLES 100000
@@ -11,9 +12,13 @@ static const double specials[] = {0, INFINITY, NAN, 1, 0.5, 4, 6, 10, 20, 1e5, 1
                                   FLT_MAX, FLT_MIN, FLT_TRUE_MIN, DBL_MAX, DBL_MIN, DBL_TRUE_MIN,
                                   87.4, 88.72, 88.73, 103.9, 104, 708.5, 709.78, 709.79, 745.1, 745.2};
 
+/* Whether to sample where a sine or a cosine nearly vanishes. */
+static int near_quarter_turns;
+
 /* The special values with either sign, then in turn any exponent, and ever narrower ranges around 0 and 1. */
 static double sample(int64_t i, int min_exponent) {
   if (i < 2 * COUNT(specials)) return i % 2 ? -specials[i / 2] : specials[i / 2];
+  if (near_quarter_turns) return (double)(acosl(0) * (i % 2 ? i / 2 : -(int64_t)(random_bits() % 700000)));
   const double unit = (double)(int64_t)random_bits() * 0x1p-63;
   if (i % 4 == 0) return ldexp(unit, (int)(random_bits() % (uint64_t)(-2 * min_exponent)) + min_exponent);
   return ldexp(unit, 10 - (int)(random_bits() % 16)) + (i % 4 == 1);
@@ -55,4 +60,8 @@ int main(void) {
   MEASURE_BOTH(erf);
   MEASURE_BOTH(expm1);
   MEASURE_BOTH(log1p);
+  for (near_quarter_turns = 0; near_quarter_turns < 2; near_quarter_turns++) {
+    MEASURE_BOTH(sin);
+    MEASURE_BOTH(cos);
+  }
 }

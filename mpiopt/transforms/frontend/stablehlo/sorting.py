@@ -23,6 +23,8 @@ RULES = Rules()
 
 MOST_ROUNDS = 8
 """Up to this k, `top_k` finds one element after the other instead of sorting."""
+MOST_PACKED_ROUNDS = 64
+"""The same for elements of up to 32 bits, whose rounds are cheaper."""
 
 
 def _argsort(c: Lowering, shape: Point, axis: int, precedes: Callable[[Point, Point], Scalar]) -> Tensor:
@@ -64,11 +66,50 @@ def top_k(c: Lowering, x: Tensor, k: Index) -> list[Tensor]:
     code, axis = Code(c.builder, x.kind), len(x.shape) - 1
     require_fit(c, [k], x.shape[-1:])
     shape = with_entry(x.shape, axis, k)
+    if 0 < (k.constant or 0) <= MOST_PACKED_ROUNDS and 1 < code.bits <= 32:
+        return _in_packed_rounds(c, x, k.offset)
     if 0 < (k.constant or 0) <= MOST_ROUNDS:
         return _in_rounds(c, x, k.offset)
     order = _argsort(c, x.shape, axis, lambda a, b: code.compare("gt", c.value(x, a), c.value(x, b), total=True))
     order = view(c, order, shape, lambda at: at)
     return [_permuted(c, x, order, axis), pointwise(c, i32, [order], lambda at: code.cast("index_cast", at, i32))]
+
+
+def _in_packed_rounds(c: Lowering, x: Tensor, k: int) -> list[Tensor]:
+    """With an element's key above its position counted backwards, each round is one maximum of 64-bit integers."""
+    code, words, rows = Code(c.builder, x.kind), Code(c.builder, i64), range(len(x.shape) - 1)
+    kind, half, low_half = IntegerType(code.bits), 32, (1 << 32) - 1
+    found: list[Tensor] = []
+
+    def flipped(bits: SSAValue) -> SSAValue:
+        """From an element's bits a signed integer in the same order, and back."""
+        return code.order_key(bits) if code.floats else code("xori", bits, code.unsigned << code.bits - 1)
+
+    def pack(at: Point) -> Scalar:
+        key = words.cast("extsi", flipped(code.to_bits(c.value(x, at))), i64)
+        return words("ori", words("shli", key, half), c.ssa(low_half - at[-1], i64))
+
+    packed = c.make(i64, x.shape, pack)
+
+    def rival(at: Point) -> Scalar:
+        word, nothing = c.value(packed, at), c.ssa(neutral(c, "maxsi", i64), i64)
+        return words("select", words("slt", word, c.value(found[-1], at[:-1])), word, nothing) if found else word
+
+    for _ in range(k):
+        found.append(c.reduce(i64, x.shape, rows, "maxsi", rival))
+
+    def word_at(at: Point) -> SSAValue:
+        return c.ssa(c.choose(at[-1], [1] * k, i64, lambda number, _: c.read(found[number], at[:-1])), i64)
+
+    def value(at: Point) -> Scalar:
+        key = words.cast("trunci", words("shrsi", word_at(at), half), kind)
+        return code.cast("bitcast", flipped(key), x.kind)
+
+    def position(at: Point) -> Scalar:
+        return words.cast("trunci", words("xori", word_at(at), low_half), i32)
+
+    shape = (*x.shape[:-1], Index.of(k))
+    return [c.make(x.kind, shape, value), c.make(i32, shape, position)]
 
 
 def _in_rounds(c: Lowering, x: Tensor, k: int) -> list[Tensor]:
