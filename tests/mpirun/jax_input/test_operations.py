@@ -72,8 +72,14 @@ def reductions(x, keys):
 @program(MATRIX, KEYS, values=[SIZES[0] | {"keys": Uniform(-3, 3)}])
 def orders(x, keys):
     ties = jnp.round(2 * x).astype(jnp.float32)
-    many = lax.top_k(ties.reshape(-1), 12)
+    many = lax.top_k(ties.reshape(-1), 12), lax.top_k(x.reshape(-1), 12)
     return jnp.sort(x, 0), jnp.argsort(ties, 1, descending=True), lax.top_k(ties, 3), lax.top_k(keys, 2), many
+
+
+@program(Spec("N", "i32", P("x")), Spec("M", "f32", P("x")), values=[{"a": EDGES, "x": FLOATS}])
+def extremes(a, x):
+    integers = [a.astype(kind) for kind in ("int32", "uint32", "int8", "uint8", "uint16")]
+    return [lax.top_k(each, 5) for each in (*integers, x, -x, x.astype("float16"))]
 
 
 @program(Spec("2, 4, N, M", "f64", P(None, None, "x")), Spec("6, 2, 3, 2", "f64"), values=SIZES[:1])

@@ -16,6 +16,7 @@ from mpiopt.transforms.frontend.importer import Importer
 from mpiopt.transforms.frontend.kernel import build_kernel
 from mpiopt.transforms.frontend.stablehlo import (
     control,
+    convolutions,
     elementwise,
     indexing,
     movement,
@@ -30,7 +31,7 @@ from mpiopt.transforms.frontend.stablehlo.refusals import refuse_the_unsupported
 from mpiopt.transforms.frontend.stablehlo.signature import Attributes, attributes_of, read_signature
 from mpiopt.transforms.frontend.stablehlo.tensors import Tensor
 
-_FAMILIES = (control, elementwise, indexing, movement, reductions, sharding, sorting, windows)
+_FAMILIES = (control, convolutions, elementwise, indexing, movement, reductions, sharding, sorting, windows)
 
 
 def import_export(main: func.FuncOp, functions: Mapping[str, Operation]) -> core.KernelOp:

@@ -1,9 +1,8 @@
-"""Ops that slide a window: convolutions, pooling and its gradient, and the scans that JAX spells as pooling."""
+"""Pooling and its gradient, and the scans that JAX spells as pooling."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects.builtin import IndexType, i1
@@ -11,97 +10,15 @@ from xdsl.ir import Block, SSAValue
 
 from mpiopt.ir.dialects._hlo import TableOp
 from mpiopt.ir.dialects.core.builder import Point
-from mpiopt.ir.dialects.stablehlo import ConvAttr
-from mpiopt.ir.index import ONE, ZERO, Condition, Index, at_least, below, equal, linearize, maximum, within
+from mpiopt.ir.index import ONE, ZERO, Condition, below, equal, linearize, within
 from mpiopt.transforms.frontend.stablehlo.elementwise import convert, literal, pointwise
-from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules, result_kind
-from mpiopt.transforms.frontend.stablehlo.movement import dilated
-from mpiopt.transforms.frontend.stablehlo.reductions import accumulate, combiners_of, contract, is_neutral, promoted
+from mpiopt.transforms.frontend.stablehlo.lowering import Lowering, Operands, Results, Rules
+from mpiopt.transforms.frontend.stablehlo.reductions import accumulate, combiners_of, is_neutral, promoted
 from mpiopt.transforms.frontend.stablehlo.scalars import Code, working_kind
+from mpiopt.transforms.frontend.stablehlo.slides import Slide, listed, slides_of, sources
 from mpiopt.transforms.frontend.stablehlo.tensors import FALSE, Scalar, Tensor
 
 RULES = Rules()
-
-
-@dataclass(frozen=True)
-class Slide:
-    """How a window moves along one axis of the input, which is first dilated and then padded."""
-
-    extent: Index
-    size: Index
-    stride: Index
-    dilation: Index
-    spacing: Index
-    """Between the taps of the window."""
-    low: Index
-    high: Index
-
-    def positions(self, c: Lowering) -> Index:
-        room = self.low + dilated(c, self.extent, self.dilation) + self.high - dilated(c, self.size, self.spacing)
-        return c.importer.facts.simplify(maximum(room // self.stride + 1, 0))
-
-    def source(self, position: Index, tap: Index) -> tuple[list[Condition], Index]:
-        """The element under a tap, and when that is one of the input's and not padding."""
-        place = position * self.stride + tap * self.spacing - self.low
-        conditions = [at_least(place, 0)] * (self.low != 0) + [below(place % self.dilation, 1)]
-        return conditions + [below(place, (self.extent - 1) * self.dilation + 1)] * (
-            self.high != 0
-        ), place // self.dilation
-
-    @property
-    def is_still(self) -> bool:
-        return (self.size, self.stride, self.dilation, self.low, self.high) == (ONE, ONE, ONE, ZERO, ZERO)
-
-
-def _slides(c: Lowering, shape: Sequence[Index], steps: Sequence[Point], padding: Point) -> list[Slide]:
-    c.require([at_least(step, 1) for each in steps[1:] for step in each], "strides and dilations must be positive")
-    return [Slide(*axis) for axis in zip(shape, *steps, padding[::2], padding[1::2], strict=True)]
-
-
-def _listed(op: TableOp, name: str, default: Sequence[int]) -> Point:
-    return tuple(map(Index.of, op.integers(name, default)))
-
-
-def _sources(
-    slides: Sequence[Slide], positions: Sequence[Index], taps: Sequence[Index]
-) -> tuple[list[Condition], Point]:
-    axes = [slide.source(position, tap) for slide, position, tap in zip(slides, positions, taps, strict=True)]
-    return [condition for conditions, _ in axes for condition in conditions], tuple(index for _, index in axes)
-
-
-@RULES.of("convolution", "dynamic_conv")
-def _convolution(c: Lowering, op: TableOp, operands: Operands) -> Results:
-    x, kernel, *dynamic = operands
-    x_axes, kernel_axes, result_axes = op.get("dimension_numbers", ConvAttr).axes
-    batch, features, *space = (x.shape[axis] for axis in x_axes)
-    outputs, inputs, *sizes = (kernel.shape[axis] for axis in kernel_axes)
-    feature_groups, batch_groups = op.integer("feature_group_count", 1), op.integer("batch_group_count", 1)
-    groups, ones = feature_groups * batch_groups, [1] * len(space)
-    c.agree([features], [inputs * feature_groups], "the input features of a convolution's operands")
-    c.require([below(outputs % groups, 1), below(batch % batch_groups, 1)], "the groups must be of equal size")
-    steps = [tuple(sizes), *(_listed(op, name, ones) for name in ("window_strides", "lhs_dilation", "rhs_dilation"))]
-    slides = _slides(c, space, steps, c.extents(dynamic[0]) if dynamic else _listed(op, "padding", [0, 0] * len(space)))
-    mirrored = op.integers("window_reversal", [0] * len(space))
-
-    def arranged(axes: Sequence[int], roles: Sequence[Index]) -> Point:
-        return tuple(index for _, index in sorted(zip(axes, roles, strict=True), key=lambda pair: pair[0]))
-
-    def from_input(at: Point) -> Scalar:
-        (sample, output, *positions), (*taps, feature) = (at[axis] for axis in result_axes), at[len(result_axes) :]
-        group = output // (outputs // groups) if groups > 1 else ZERO
-        sample += group * (batch // batch_groups) * (batch_groups > 1)
-        feature += group * inputs * (feature_groups > 1)
-        conditions, place = _sources(slides, positions, taps)
-        inside = partial(c.read, x, arranged(x_axes, [sample, feature, *place]))
-        return c.when(conditions, x.kind, inside, partial(literal, c, 0, x.kind))
-
-    def from_kernel(at: Point) -> Scalar:
-        *taps, feature = at[len(result_axes) :]
-        taps = [size - 1 - tap if mirror else tap for tap, size, mirror in zip(taps, sizes, mirrored, strict=True)]
-        return c.read(kernel, arranged(kernel_axes, [at[result_axes[1]], feature, *taps]))
-
-    shape = arranged(result_axes, [batch // batch_groups, outputs, *(slide.positions(c) for slide in slides)])
-    return contract(c, result_kind(op), [x, kernel], (*shape, *sizes, inputs), len(shape), [from_input, from_kernel])
 
 
 @RULES.of("reduce_window", "@stablehlo.dynamic_reduce_window")
@@ -109,22 +26,22 @@ def _reduce_window(c: Lowering, op: TableOp, operands: Operands) -> Results:
     count, rank = len(op.results), len(operands[0].shape)
     if op.regions:
         names = ("window_dimensions", "window_strides", "base_dilations", "window_dilations")
-        region, steps = op.blocks[0], [_listed(op, name, [1] * rank) for name in names]
-        padding = _listed(op, "padding", [0, 0] * rank)
+        region, steps = op.blocks[0], [listed(op, name, [1] * rank) for name in names]
+        padding = listed(op, "padding", [0, 0] * rank)
     else:
         region, (*steps, padding) = c.body_of(op.word("called_computations")), map(c.extents, operands[2 * count :])
     operands = promoted(c, region, operands[: 2 * count])
     inputs, initial = operands[:count], operands[count:]
     for x in inputs:
         c.agree(x.shape, inputs[0].shape, "the shapes of a reduction's inputs")
-    slides = _slides(c, inputs[0].shape, steps, padding)
+    slides = slides_of(c, inputs[0].shape, steps, padding)
     if (scanned := _as_scan(c, region, inputs, initial, slides)) is not None:
         return scanned
     wide = [axis for axis, slide in enumerate(slides) if slide.size != 1]
 
     def term(x: Tensor, filler: Tensor, at: Point) -> Scalar:
         taps = dict(zip(wide, at[rank:], strict=True))
-        conditions, place = _sources(slides, at[:rank], [taps.get(axis, ZERO) for axis in range(rank)])
+        conditions, place = sources(slides, at[:rank], [taps.get(axis, ZERO) for axis in range(rank)])
         return c.when(conditions, x.kind, lambda: c.read(x, place), lambda: c.read(filler))
 
     extents = (*(slide.positions(c) for slide in slides), *(slides[axis].size for axis in wide))
@@ -163,13 +80,13 @@ def _select_and_scatter(c: Lowering, op: TableOp, operands: Operands) -> Results
     """Each window picks a tap. Each element then collects from the windows that picked it, which all lie near it."""
     x, source, start = operands
     rank, ones, index = len(x.shape), [1] * len(x.shape), IndexType()
-    steps = [_listed(op, name, ones) for name in ("window_dimensions", "window_strides")]
-    slides = _slides(c, x.shape, [*steps, *[(ONE,) * rank] * 2], _listed(op, "padding", [0, 0] * rank))
+    steps = [listed(op, name, ones) for name in ("window_dimensions", "window_strides")]
+    slides = slides_of(c, x.shape, [*steps, *[(ONE,) * rank] * 2], listed(op, "padding", [0, 0] * rank))
     c.agree(source.shape, [slide.positions(c) for slide in slides], "the source and the positions of the window")
     code = Code(c.builder, x.kind)
 
     def pick(at: Point, old: Sequence[Scalar]) -> list[Scalar]:
-        conditions, place = _sources(slides, at[:rank], at[rank:])
+        conditions, place = sources(slides, at[:rank], at[rank:])
         best, tap = c.ssa(old[0], x.kind), c.ssa(old[1], index)
 
         def winner(kept: SSAValue, new: Callable[[], SSAValue]) -> SSAValue:
