@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, StringAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from mpiopt.analysis.control import Loop, blocks_of, slots_of
@@ -31,9 +31,15 @@ class CarryingLoop:
 
 @contextmanager
 def carrying_loop(
-    builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike, carried: Sequence[SSAValue] = ()
+    builder: Builder,
+    name: str,
+    lo: IndexLike,
+    hi: IndexLike,
+    step: IndexLike,
+    carried: Sequence[SSAValue] = (),
+    comment: str = "",
 ) -> Iterator[CarryingLoop]:
-    """Builds the body of a new loop."""
+    """Builds the body of a new loop. The comment is for the C."""
     lower, upper, stride = map(builder.index, (lo, hi, step))
     with builder.inside(Block(arg_types=[IndexType(), *(value.type for value in carried)])) as body:
         for argument, value in zip(body.args[1:], carried, strict=True):
@@ -42,13 +48,18 @@ def carrying_loop(
         loop = CarryingLoop(counter, list(body.args[1:]), list(body.args[1:]))
         yield loop
         builder.insert(scf.YieldOp(*loop.yields))
-    loop.results = builder.insert(scf.ForOp(lower, upper, stride, carried, body)).results
+    op = builder.insert(scf.ForOp(lower, upper, stride, carried, body))
+    if comment:
+        op.attributes["mpiopt.comment"] = StringAttr(comment)
+    loop.results = op.results
 
 
 @contextmanager
-def counted_loop(builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike = 1) -> Iterator[Index]:
+def counted_loop(
+    builder: Builder, name: str, lo: IndexLike, hi: IndexLike, step: IndexLike = 1, comment: str = ""
+) -> Iterator[Index]:
     """Builds the body of a new loop that carries nothing. Gives its counter."""
-    with carrying_loop(builder, name, lo, hi, step) as loop:
+    with carrying_loop(builder, name, lo, hi, step, comment=comment) as loop:
         yield loop.counter
 
 

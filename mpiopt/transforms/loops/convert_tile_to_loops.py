@@ -219,6 +219,7 @@ class _Entry:
             operands=[code.converted(values[operand], c_type(operand.type)) for operand in op.operands],
             result_types=[c_type(kind) for kind in op.result_types],
             properties=op.properties,
+            attributes={name: text for name, text in op.attributes.items() if name == "mpiopt.comment"},
             regions=regions,
             location=op.location,
         )

@@ -148,7 +148,8 @@ class _Tiler:
             self._exchange(plans["once"], tile.StartOp, tile.WaitOp)
 
         start, stop = self.start, self.stop
-        with carrying_loop(self.builder, "trip", start, stop, self.depth * self.step, loop.iter_args) as outer:
+        why = "Tiled in time: one exchange serves several trips, each of which uses up a layer of the halo."
+        with carrying_loop(self.builder, "trip", start, stop, self.depth * self.step, loop.iter_args, why) as outer:
             first, exchange = outer.counter, plans.get("always")
             trips = self._define("trips", minimum(self.depth, ceil_div(stop - first, self.step)))
             current = dict[SSAValue, SSAValue](zip(old.args[1:], outer.arguments, strict=True))
@@ -175,7 +176,8 @@ class _Tiler:
             self._exchange(exchange, tile.WaitOp)
             yield None
             return
-        with counted_loop(self.builder, "region", 0, 1 + 2 * len(self.front.owned)) as number:
+        why = "The interior goes first, and then each side. With every sweep, a region's rising and falling ends move."
+        with counted_loop(self.builder, "region", 0, 1 + 2 * len(self.front.owned), comment=why) as number:
             with self._only_if(number, "eq", 1):
                 self._exchange(exchange, tile.WaitOp)
             yield number
@@ -193,7 +195,8 @@ class _Tiler:
                 lo = loops.enter_context(counted_loop(self.builder, name, region.corners.lo, region.corners.hi, size))
                 hi = self._define(f"{name}_end", minimum(lo + size, region.corners.hi)) if region.rising else lo + size
                 regions[axis] = Region(Range(lo, hi), region.rising)
-            with carrying_loop(self.builder, "s", 0, trips, 1, carried) as inner:
+            why = "All the trips on one piece, while it is in the cache. Each sweep trails the one before."
+            with carrying_loop(self.builder, "s", 0, trips, 1, carried, why) as inner:
                 inner.yields = self._trip(first, inner, fields, Piece(trips, regions, inner.counter))
 
     def _region(self, axis: int, trips: Index, number: Index) -> Region:

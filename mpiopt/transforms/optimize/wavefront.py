@@ -86,7 +86,9 @@ class Wavefront:
             if reach := max(radius.back, radius.ahead):
                 # A tile that stays in the cache anyway gains only fewer messages, which repays half the repeated work.
                 caution = select(product(shares.values()) - tile_bytes // point_bytes - 1, 1, 2)
-                divisor = 1 if halo_depth else self.prologue.define("caution", caution) * REDUNDANCY * len(self.owned)
+                divisor = (
+                    1 if halo_depth else self.prologue.define("cached_penalty", caution) * REDUNDANCY * len(self.owned)
+                )
                 limits.append(shares[axis] // (reach * divisor))
         most = maximum(minimum(*limits), 1)
         if trips is None or halo_depth:

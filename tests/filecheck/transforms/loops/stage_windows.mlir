@@ -2,7 +2,7 @@
 
 // With the channels last, the lines of a small image share a strip, and each pixel gets a row.
 // CHECK-LABEL: core.kernel ("small"
-// CHECK: tile.alloc {{.*}}held=[Range(i_from, i_from + 1), Range(j_from, min(30, j_from + 12)), Range(0, 30), Range(0, 3), Range(0, 3), Range(0, 8)]
+// CHECK: tile.alloc {{.*}}held=[Range(i_from, i_from + 1), Range(j_from, min(j_from + 12, 30)), Range(0, 30), Range(0, 3), Range(0, 3), Range(0, 8)]
 // CHECK: "stage_factor"
 func.func @small(%x: tensor<2x32x32x8xf32>, %w: tensor<3x3x8x16xf32>, %y: tensor<2x30x30x16xf32>) -> tensor<2x30x30x16xf32> {
   %0 = linalg.conv_2d_nhwc_hwcf ins(%x, %w : tensor<2x32x32x8xf32>, tensor<3x3x8x16xf32>) outs(%y : tensor<2x30x30x16xf32>) -> tensor<2x30x30x16xf32>
