@@ -7,9 +7,10 @@ import os
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.kernels import EXAMPLES, QUICK_FLAGS, cases, check, compiled
-from support.stencils import random_stencil, stencil_along_rows
+from support.stencils import random_stencil, stencil_along_rows, stencil_with_products
 
 SEEDS = range(*map(int, os.environ.get("STENCIL_SEEDS", "0:16").split(":")))
 SMALL_CACHES = ("-DMPIOPT_SHEET_BYTES=16384", "-DMPIOPT_CACHED_BYTES=0")
@@ -43,6 +44,15 @@ def program_of(seed):
 def test_random_stencils_keep_every_bit(first):
     stencils = {seed: random_stencil(seed) for seed in range(first, first + 8)}
     check(*(cases(program_of(seed), each.sizes, each.grids, tolerance=0) for seed, each in stencils.items()))
+
+
+@pytest.mark.parametrize("width", [64, 32, 16])
+def test_fused_products_do_not_depend_on_where_a_tile_begins(width):
+    program = compiled(stencil_with_products(), cflags=(f"-DMPIOPT_VECTOR_BYTES={width}",))
+    assert "_now(" in program.source
+    alone, *split = check(cases(program, [{"X": 47, "Y": 301, "steps": 3}], ranks=[1, 2, 3]), paranoid=False)
+    for outcome in split:
+        assert all(np.array_equal(outcome.outputs[name], values) for name, values in alone.outputs.items())
 
 
 def test_the_seeds_reach_every_form():

@@ -25,6 +25,9 @@ class _Body:
     def mix(self, terms: list[str]) -> str:
         """A weighted mean, in groups. Now and then an earlier group comes back, which must be carried until then."""
         random, weight = self.random, self.emit(f"arith.constant {1 / len(terms):.4f}")
+        if random.random() < 0.5:  # sums of products, which the C compiler may fuse
+            scale = self.emit("arith.constant 0.9")
+            terms = [self.emit(f"arith.mulf {scale}, {term}") for term in terms]
         total, groups = terms.pop(), []
         while terms:
             group = terms.pop()
@@ -145,4 +148,11 @@ def stencil_along_rows(reach: int) -> str:
     """It reads the very first and last elements of its tiles."""
     writer = _Writer(0, rank=2)
     writer.margins = [(0, 0), (reach, reach)]
+    return writer.kernel([0])
+
+
+def stencil_with_products() -> str:
+    """Products meet in sums, serve two sums, and come back a few columns on."""
+    writer = _Writer(7, rank=2)
+    writer.margins = [(1, 1), (4, 4)]
     return writer.kernel([0])

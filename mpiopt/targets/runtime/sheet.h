@@ -45,7 +45,7 @@ static inline vi64_columns vi64_columns_at(int64_t offset, int64_t n, int64_t wi
 
 /* Those of the n elements from `offset` on. The other lanes count as lying in a gap. */
 static inline vi32_columns vi32_columns_at(int64_t offset, int64_t n, int64_t width, int64_t pitch) {
-  if (pitch > 1 << 30) /* too long for a lane, and for a sheet to have a second row */
+  if (pitch > 1 << 30) /* too long for a lane; but then MPIOPT_SHEET_BYTES leaves the sheet one row, and no gap */
     width = pitch = 1 << 30;
   vi32_columns at = {vi32_iota((int32_t)(offset % pitch)), vi32_splat((int32_t)width), vi32_splat((int32_t)pitch),
                      vi32_splat((int32_t)(MPIOPT_LANES32 % pitch))};

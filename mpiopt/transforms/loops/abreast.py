@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from xdsl.dialects.builtin import f32, f64
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from mpiopt.ir.dialects import core, emitc, tile
 from mpiopt.ir.index import Index, maximum, minimum, select
 from mpiopt.ir.layout import Range
+from mpiopt.transforms.loops.fused_products import FusedProducts, is_a_sum, may_end_in_a_product
 from mpiopt.transforms.loops.scalars import Scalars
 from mpiopt.transforms.loops.schedule import Touch
 from mpiopt.transforms.loops.stages import in_stages
@@ -27,6 +28,7 @@ class Abreast(Vectors):
         self.results = [value for _, _, value in scalars.writes]
         self.stages = in_stages(self.results, self.varying)
         self.prefetches = [op for op in self.schedule.ops_at(self.schedule.depth) if isinstance(op, tile.PrefetchOp)]
+        self.fusion = FusedProducts(self.schedule.ops_at(self.schedule.depth), self.varying, self.results)
         self.parts: dict[SSAValue, SSAValue] = {}
         """The array of vectors in which a stage leaves a value."""
 
@@ -62,10 +64,32 @@ class Abreast(Vectors):
             with self._each_vector(first, stage.inputs) as number:
                 self._emit([*self.prefetches[position :: len(self.stages)], *stage.ops])
                 for value in stage.carried:
-                    finished = self.ops.helper(VECTORS[value.type], "now", self.vectors[value])
-                    self.code.assign(self.code.subscript(self.parts[value], number), finished)
+                    self.code.assign(self.code.subscript(self.parts[value], number), self._now(value))
         with self._each_vector(first, self.results):
             self._store_results()
+
+    def _now(self, value: SSAValue) -> SSAValue:
+        """Its vector, worked out at this point and hidden from the C compiler."""
+        return self.ops.helper(VECTORS[value.type], "now", self._vector(value))
+
+    def _op(self, op: Operation) -> Iterable[SSAValue]:
+        if not is_a_sum(op):
+            return super()._op(op)
+        terms, fused = [], self.fusion.fused_into(op)
+        for position, value in enumerate(op.operands):
+            if position == fused and value in self.fusion.shared:
+                factors = self.fusion.products[value].operands
+                hidden = next(n for n, factor in enumerate(factors) if factor in self.varying)
+                terms.append(
+                    self.ops.apply(
+                        "mulf", [self._now(f) if n == hidden else self._vector(f) for n, f in enumerate(factors)]
+                    )
+                )
+            elif position != fused and value in self.varying and may_end_in_a_product(value):
+                terms.append(self._now(value))
+            else:
+                terms.append(self._vector(value))
+        return [self.ops.op(op, terms, rounds=True)]
 
     def _free_array(self, value: SSAValue, needed: set[SSAValue]) -> SSAValue:
         taken = {array for other, array in self.parts.items() if other in needed}

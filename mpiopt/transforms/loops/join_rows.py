@@ -8,6 +8,7 @@ runs as
 
 The rows that run together are a sheet. A sheet has two ragged ends in place of two for each row, and is long enough to
 take several vectors abreast. What is loaded for a border lies between two elements that the nest reads, so it exists.
+The mark takes effect once interleave-vectors has run too.
 """
 
 from dataclasses import dataclass

@@ -11,11 +11,9 @@ from xdsl.ir import Operation, SSAValue
 from mpiopt.ir.dialects import core
 
 FEWEST_ROWS, BEST_ROWS, MOST_ROWS = 4, 5, 7
-"""That a stage is the first to read."""
+"""How many rows a stage reads that no earlier one has."""
 MOST_CARRIED = 2
 """Each takes a register for every vector abreast."""
-_FUSED = ("arith.mulf", "arith.negf")
-"""The C compiler may fuse these with their user, and must do so alike for every element."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Stage:
     carried: list[SSAValue]
     """What it works out for later stages, or for the stores."""
     rows: int
-    """How many it is the first to read."""
+    """How many it reads that no earlier stage has."""
 
     @property
     def inputs(self) -> list[SSAValue]:
@@ -82,7 +80,8 @@ def _cuts(order: Sequence[Operation], outputs: Sequence[SSAValue]) -> Iterator[_
 
 
 def _can_be_carried(value: SSAValue) -> bool:
-    return value.type in (f32, f64) and isinstance(value.owner, Operation) and value.owner.name not in _FUSED
+    """A product stays with the sum that it may be fused into."""
+    return value.type in (f32, f64) and isinstance(value.owner, Operation) and value.owner.name != "arith.mulf"
 
 
 def _in_order_of_need(outputs: Sequence[SSAValue], varying: Collection[SSAValue]) -> list[Operation]:

@@ -58,3 +58,12 @@ def test_pasted_helpers_compile_alone(compiler: list[str], tmp_path: Path) -> No
     source = tmp_path / "pasted.c"
     source.write_text("".join(f"#include <{name}>\n" for name in includes) + helpers + code)
     run(*compiler, "-march=native", *STRICT, "-fsyntax-only", source)
+
+
+@pytest.mark.parametrize("call", ["vf32_load_near((float *)x, 1)", "vf64_load_near((double *)x, -3)"])
+def test_a_macro_brings_the_helpers_that_it_uses(call: str, tmp_path: Path) -> None:
+    code = f"double f(void *x) {{ return {call}[0]; }}"
+    includes, helpers = helpers_for(code)
+    source = tmp_path / "pasted.c"
+    source.write_text("".join(f"#include <{name}>\n" for name in includes) + helpers + code)
+    run("gcc", "-march=native", *STRICT, "-fsyntax-only", source)
