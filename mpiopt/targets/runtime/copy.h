@@ -2,6 +2,8 @@
 #define MPIOPT_COPY_H
 
 #include "box.h"
+#include "vector.h"
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -41,10 +43,36 @@ static inline void mpiopt_add_loop(mpiopt_copy *copy, int64_t count, int64_t fro
   copy->bytes *= count;
 }
 
+/* Copies a row while a later one is prefetched. If it `streams`, its whole vectors go past the cache. */
+static inline void mpiopt_copy_row(char *to, const char *from, int64_t bytes, const char *later, bool streams) {
+  int64_t done = streams ? mpiopt_min(mpiopt_lanes_to_align(to, 1, MPIOPT_VECTOR_BYTES), bytes) : 0;
+  memcpy(to, from, (size_t)done);
+  for (vi32 v; done + MPIOPT_VECTOR_BYTES <= bytes; done += MPIOPT_VECTOR_BYTES) {
+    mpiopt_prefetch(later, done);
+    memcpy(&v, from + done, sizeof v);
+    if (streams) {
+      vi32_stream((int32_t *)(void *)(to + done), v);
+    } else { /* another core may still hold the lines of a message buffer */
+      __builtin_prefetch((const void *)((uintptr_t)to + (uintptr_t)done + 4096), 1);
+      memcpy(to + done, &v, sizeof v);
+    }
+  }
+  memcpy(to + done, from + done, (size_t)(bytes - done));
+}
+
+#ifndef MPIOPT_STREAMED_COPY
+#define MPIOPT_STREAMED_COPY (16 << 20) /* A strided copy of so many bytes would only flush the cache. */
+#endif
+
+#ifndef MPIOPT_STREAMED_RUN
+#define MPIOPT_STREAMED_RUN 1024 /* Shorter runs are mostly ragged ends. */
+#endif
+
 __attribute__((noinline))
 static void mpiopt_copy_nest(const mpiopt_copy *copy, int depth, const char *from, char *to) {
   const mpiopt_loop once = {1, 0, 0}, loop = depth ? copy->loops[depth - 1] : once;
   const size_t run = (size_t)copy->run;
+  const bool streams = depth == 1 && copy->bytes >= MPIOPT_STREAMED_COPY && copy->run >= MPIOPT_STREAMED_RUN;
   for (int64_t i = 0; i < loop.count; i++) {
     const char *source = from + i * loop.from_stride;
     char *target = to + i * loop.to_stride;
@@ -54,9 +82,13 @@ static void mpiopt_copy_nest(const mpiopt_copy *copy, int depth, const char *fro
       memcpy(target, source, 8);
     else if (run == 4)
       memcpy(target, source, 4);
+    else if (streams)
+      mpiopt_copy_row(target, source, copy->run, i + 1 < loop.count ? source + loop.from_stride : source, true);
     else
       memcpy(target, source, run);
   }
+  if (streams)
+    mpiopt_stream_fence();
 }
 
 #endif

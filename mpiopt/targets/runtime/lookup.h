@@ -3,6 +3,7 @@
 #define MPIOPT_LOOKUP_H
 
 #include "context.h"
+#include "copy.h"
 #include "index.h"
 #include "split.h"
 #include "vector.h"
@@ -36,19 +37,6 @@ static inline const int64_t *mpiopt_next_key(mpiopt_keys *keys) {
   return keys->next < keys->end ? keys->next++ : NULL;
 }
 
-/* Copies a row while a later one is prefetched. If it `streams`, its whole vectors go past the cache. */
-static inline void mpiopt_copy_row(char *to, const char *from, int64_t bytes, const char *later, bool streams) {
-  int64_t done = streams ? mpiopt_min(mpiopt_lanes_to_align(to, 1, MPIOPT_VECTOR_BYTES), bytes) : 0;
-  memcpy(to, from, (size_t)done);
-  for (vi32 v; done + MPIOPT_VECTOR_BYTES <= bytes; done += MPIOPT_VECTOR_BYTES) {
-    mpiopt_prefetch(later, done);
-    memcpy(&v, from + done, sizeof v);
-    if (streams) vi32_stream((int32_t *)(void *)(to + done), v);
-    else memcpy(to + done, &v, sizeof v);
-  }
-  memcpy(to + done, from + done, (size_t)(bytes - done));
-}
-
 /* Copies a key's row of the owner's table. The keys that follow it say which row to prefetch. */
 static inline void mpiopt_fetch_row(char *to, const char *table, int64_t key, mpiopt_keys following, int64_t row_bytes,
                                     bool streams) {
@@ -57,15 +45,33 @@ static inline void mpiopt_fetch_row(char *to, const char *table, int64_t key, mp
                   table + ((later ? *later : key) - following.lo) * row_bytes, streams);
 }
 
-/* Both ends of a message cut it into the same pieces, and a rank with none left takes no part. */
+/* The rows that a rank finds in its own part of the table. */
+typedef struct {
+  mpiopt_keys keys;
+  const int64_t *first_key;
+  const char *table;
+  char *result;
+  int64_t row_bytes;
+  bool streams;
+} mpiopt_own_rows;
+
+static inline void mpiopt_copy_own_rows(mpiopt_own_rows *own, int64_t most) {
+  for (const int64_t *key; most > 0 && (key = mpiopt_next_key(&own->keys)); most--)
+    mpiopt_fetch_row(own->result + (key - own->first_key) * own->row_bytes, own->table, *key, own->keys, own->row_bytes,
+                     own->streams);
+}
+
+/* Both ends of a message cut it into the same pieces, and a rank with none left takes no part. Some of its own rows are
+   copied meanwhile, so that it need not wait for a peer that is a little late. */
 static inline void mpiopt_swap_bytes(mpiopt_context *ctx, int tag, const char *out, int64_t out_bytes, int to, char *in,
-                                     int64_t in_bytes, int from) {
+                                     int64_t in_bytes, int from, mpiopt_own_rows *own, int64_t rows) {
   for (int64_t done = 0; done < mpiopt_max(out_bytes, in_bytes); done += MPIOPT_MAX_COUNT) {
     MPI_Request received = MPI_REQUEST_NULL, sent = MPI_REQUEST_NULL;
     if (done < in_bytes)
       MPI_Irecv(in + done, mpiopt_piece(in_bytes, done), MPI_BYTE, from, tag, ctx->comm, &received);
     if (done < out_bytes)
       MPI_Isend(out + done, mpiopt_piece(out_bytes, done), MPI_BYTE, to, tag, ctx->comm, &sent);
+    mpiopt_copy_own_rows(own, rows);
     mpiopt_check(ctx->kernel, MPI_Wait(&received, MPI_STATUS_IGNORE));
     mpiopt_check(ctx->kernel, MPI_Wait(&sent, MPI_STATUS_IGNORE));
   }
@@ -82,10 +88,8 @@ static inline void mpiopt_look_up(mpiopt_context *ctx, int slot, const void *tab
   /* With the rows that it is copied from, such a result overflows the cache. Short rows are mostly ragged ends. */
   const bool streams = row_bytes >= 1024 && (askers.end - askers.first) * keys_per_index * row_bytes >= 12 << 20;
   char *const out = (char *)mpiopt_cached(ctx, slot, 2 * rows * row_bytes), *const in = out + rows * row_bytes;
-
-  mpiopt_keys own = mpiopt_keys_between(keys, keys_per_index, &askers, me, &owners, me);
-  while ((key = mpiopt_next_key(&own)))
-    mpiopt_fetch_row((char *)result + (key - first_key) * row_bytes, (const char *)table, *key, own, row_bytes, streams);
+  mpiopt_own_rows own = {mpiopt_keys_between(keys, keys_per_index, &askers, me, &owners, me), first_key,
+                         (const char *)table, (char *)result, row_bytes, streams};
 
   for (int64_t step = 1; step < parts; step++) {
     const int to = mpiopt_rank_along(ctx, &owners, step), from = mpiopt_rank_along(ctx, &owners, parts - step);
@@ -97,11 +101,13 @@ static inline void mpiopt_look_up(mpiopt_context *ctx, int slot, const void *tab
         mpiopt_fetch_row(out + sent * row_bytes, (const char *)table, *key, served, row_bytes, false);
       for (mpiopt_keys ahead = asked; expected < rows && mpiopt_next_key(&ahead);)
         expected++;
-      mpiopt_swap_bytes(ctx, 1 + slot % 32000, out, sent * row_bytes, to, in, expected * row_bytes, from);
+      mpiopt_swap_bytes(ctx, 1 + slot % 32000, out, sent * row_bytes, to, in, expected * row_bytes, from, &own,
+                        rows / (parts - 1) + 1);
       for (int64_t n = 0; n < rows && (key = mpiopt_next_key(&asked)); n++)
         mpiopt_copy_row((char *)result + (key - first_key) * row_bytes, in + n * row_bytes, row_bytes, in, streams);
     }
   }
+  mpiopt_copy_own_rows(&own, INT64_MAX);
   mpiopt_stream_fence();
 }
 

@@ -48,14 +48,26 @@ typedef uint32_t vu32 __attribute__((vector_size(MPIOPT_VECTOR_BYTES)));
 typedef uint64_t vu64 __attribute__((vector_size(MPIOPT_VECTOR_BYTES)));
 
 /* Subtracting zero, unlike adding it, keeps -0. */
-static inline vf32 vf32_splat(float x) { return x - (vf32){0}; }
+static inline vf32 vf32_splat(float x) {
+  const vf32 zero = {0};
+  return x - zero;
+}
 
 /* Subtracting zero, unlike adding it, keeps -0. */
-static inline vf64 vf64_splat(double x) { return x - (vf64){0}; }
+static inline vf64 vf64_splat(double x) {
+  const vf64 zero = {0};
+  return x - zero;
+}
 
-static inline vi32 vi32_splat(int32_t x) { return x + (vi32){0}; }
+static inline vi32 vi32_splat(int32_t x) {
+  const vi32 zero = {0};
+  return x + zero;
+}
 
-static inline vi64 vi64_splat(int64_t x) { return x + (vi64){0}; }
+static inline vi64 vi64_splat(int64_t x) {
+  const vi64 zero = {0};
+  return x + zero;
+}
 
 static inline vi32 vi32_select(vi32 mask, vi32 a, vi32 b) { return b ^ ((a ^ b) & mask); }
 

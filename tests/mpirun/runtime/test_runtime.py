@@ -13,7 +13,12 @@ from mpiopt.targets.helpers import RUNTIME, helpers_for
 HERE = Path(__file__).parent
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-pedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-IN_PIECES = ["-DMPIOPT_MAX_COUNT=48", "-DMPIOPT_BLOCKING_COLLECTIVES"]
+IN_PIECES = [
+    "-DMPIOPT_MAX_COUNT=48",
+    "-DMPIOPT_BLOCKING_COLLECTIVES",
+    "-DMPIOPT_STREAMED_COPY=0",
+    "-DMPIOPT_STREAMED_RUN=0",
+]
 
 STENCIL = """
 void stencil(const double *a, double *out, int64_t n, MPI_Fint comm) {
