@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import reduce
 
 from xdsl.dialects.builtin import IndexType, StringAttr, i64
@@ -188,15 +188,8 @@ class Code(Builder):
         types = [value.type for value in core.yielded(then)]
         return self.insert(scf.IfOp(self.holds(conditions), types, Region(then), Region(otherwise))).results
 
-    @contextmanager
-    def only_if(self, conditions: Sequence[Condition]) -> Iterator[None]:
-        if not conditions:
-            yield
-            return
-        with self.inside(Block()) as body:
-            yield
-            self.insert(scf.YieldOp())
-        self.insert(scf.IfOp(self.holds(conditions), [], Region(body)))
+    def only_if(self, conditions: Sequence[Condition]) -> AbstractContextManager[None]:
+        return self.provided(self.holds(conditions)) if conditions else nullcontext()
 
     @contextmanager
     def provided(self, test: SSAValue) -> Iterator[None]:
