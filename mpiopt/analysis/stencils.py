@@ -12,7 +12,7 @@ from mpiopt.analysis.facts import Facts
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type, is_array
-from mpiopt.ir.dialects.core.builder import bound_by
+from mpiopt.ir.dialects.core.builder import names_bound_by
 from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Layout, Split
 
@@ -87,7 +87,7 @@ def as_stencil_loop(loop: scf.ForOp, facts: Facts) -> StencilLoop | None:
     swapped = [slot.arguments[0] for slot in slots_of(loop) if is_array(slot.result)]
     written = list(dict.fromkeys([*swapped, *(buffer for nest in nests for buffer in nest.operands)]))
     found = StencilLoop(loop, tuple(span.split and span.split.root for span in nests[0].domain), written)
-    varying = {str(symbol) for op in ops for symbol in bound_by(op)}
+    varying = names_bound_by(ops)
     fits = all(
         _lies_within(array_type(buffer).layout, array_type(buffer).shape, found.roots, facts) for buffer in written
     )

@@ -17,7 +17,7 @@ from mpiopt.ir import notation
 from mpiopt.ir.diagnostics import position_of
 from mpiopt.ir.dialects import func, tile
 from mpiopt.ir.dialects.core import ArrayType, array_type, is_array
-from mpiopt.ir.dialects.core.builder import Symbols, bound_by
+from mpiopt.ir.dialects.core.builder import Symbols, names_bound_by
 from mpiopt.ir.index import Index
 from mpiopt.ir.layout import Range
 from mpiopt.ir.record_ops import RecordOp
@@ -177,7 +177,7 @@ def _first_before_end(name: str) -> tuple[bool, str]:
 def _free_symbols(op: Sweep) -> set[str]:
     records = [inner.spec for inner in op.walk() if isinstance(inner, RecordOp)]
     arrays = [array_type(value).held for value in _inputs(op) if is_array(value)]
-    own = {span.name for span in op.spec.domain} | {str(symbol) for inner in op.walk() for symbol in bound_by(inner)}
+    own = {span.name for span in op.spec.domain} | names_bound_by(op.walk())
     return set(notation.symbols_in([records, arrays]) - own)
 
 

@@ -19,7 +19,7 @@ from xdsl.ir import Attribute
 from mpiopt.analysis import cost
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, scf, tile
-from mpiopt.ir.dialects.core.builder import bound_by
+from mpiopt.ir.dialects.core.builder import names_bound_by
 from mpiopt.transforms.kernel_pass import KernelPass, statements
 from mpiopt.transforms.loops.schedule import innermost_span, touches_of
 from mpiopt.transforms.loops.stages import in_stages, is_wide
@@ -60,10 +60,7 @@ def gains_abreast(nest: tile.NestOp) -> bool:
 
 def _is_in_a_wavefront(nest: tile.NestOp) -> bool:
     loop = nest.parent_op()
-    moving = (
-        {str(symbol) for op in loop.body.block.ops for symbol in bound_by(op)} if isinstance(loop, scf.ForOp) else ()
-    )
-    return not notation.symbols_in(nest.box).isdisjoint(moving)
+    return isinstance(loop, scf.ForOp) and bool(notation.symbols_in(nest.box) & names_bound_by(loop.body.block.ops))
 
 
 def _is_a_plain_stencil(nest: tile.NestOp) -> bool:

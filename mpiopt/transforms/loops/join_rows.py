@@ -66,5 +66,7 @@ def pitch_of(nest: tile.NestOp) -> Index | None:
     if any(symbols_of(op) & names for op in others) or notation.symbols_in(nest.box) & {s.name for s in nest.domain}:
         return None
     touches = moving_touches(nest)
-    pitches = {array_type(touch.array).held[-1].length for touch in touches if is_shifted(touch)}
-    return pitches.pop() if len(pitches) == 1 and all(map(is_shifted, touches)) else None
+    if not all(map(is_shifted, touches)):
+        return None
+    pitches = {array_type(touch.array).held[-1].length for touch in touches}
+    return pitches.pop() if len(pitches) == 1 else None

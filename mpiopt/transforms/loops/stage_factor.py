@@ -67,13 +67,13 @@ def stage_pixels(
     nest: tile.NestOp, factor: SSAValue, pixels: Sequence[core.Span], window: Sequence[core.Span], prologue: Prologue
 ) -> None:
     """The same with a row for each pixel. Where the image's lines are short, a strip has several, or several images."""
-    moving, whole = indices_in(factor, nest), 0
-    while whole < len(pixels) - 1 and is_short(pixels[-whole - 1 :]):
-        whole += 1
+    *before, cut = pixels
+    moving, whole = indices_in(factor, nest), list[core.Span]()
+    while before and is_short([cut, *whole]):
+        whole, cut = [cut, *whole], before.pop()
     outer = [span for span in nest.domain if span.name in moving and span not in (*pixels, *window)]
-    *before, cut = pixels[: len(pixels) - whole]
-    each = max(nominal_length(pixels[len(pixels) - whole :]), 1)
-    height = _height([*pixels[len(pixels) - whole :], *window], max(STRIP_PIXELS // each, 1), "staged_lines", prologue)
+    each = max(nominal_length(whole), 1)
+    height = _height([*whole, *window], max(STRIP_PIXELS // each, 1), "staged_lines", prologue)
     _stage(nest, factor, [*outer, *pixels, *window], dict.fromkeys([*outer, *before], 1) | {cut: height}, prologue)
 
 

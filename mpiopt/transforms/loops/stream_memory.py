@@ -16,7 +16,7 @@ from mpiopt.analysis.accesses import Read, reads_of
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core, scf, tile
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.dialects.core.builder import bound_by
+from mpiopt.ir.dialects.core.builder import names_bound_by
 from mpiopt.ir.index import Index, product
 from mpiopt.transforms.kernel_pass import KernelPass, statements
 
@@ -38,7 +38,7 @@ class StreamMemory(KernelPass):
         for op in statements(kernel.body):
             if isinstance(op, scf.ForOp):
                 _prefetch_next_block(op)
-                in_blocks.update(str(symbol) for inner in op.body.block.ops for symbol in bound_by(inner))
+                in_blocks |= names_bound_by(op.body.block.ops)
             elif isinstance(op, tile.NestOp) and op.domain:
                 if _waits_for_memory(op, in_blocks) or _confuses_the_hardware(op, in_blocks):
                     _prefetch_next_page(op)
@@ -82,7 +82,7 @@ def _waits_for_memory(nest: tile.NestOp, in_blocks: set[str]) -> bool:
 
 def _prefetch_next_block(loop: scf.ForOp) -> None:
     ops = list(loop.body.block.ops)
-    varying = {str(symbol) for op in ops for symbol in bound_by(op)}
+    varying = names_bound_by(ops)
     nests = [op for op in ops if isinstance(op, tile.NestOp)]
     written = {buffer for op in ops for buffer in op.operands}
     readers: dict[SSAValue, dict[tile.NestOp, Read]] = defaultdict(dict)

@@ -14,7 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from mpiopt.analysis.control import Loop, is_defined_in
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import core
-from mpiopt.ir.dialects.core.builder import bound_by
+from mpiopt.ir.dialects.core.builder import names_bound_by
 from mpiopt.transforms.kernel_pass import Form, KernelPass, blocks, inner_blocks, move_before, replace_op, statements
 from mpiopt.transforms.partition.needs import united
 from mpiopt.transforms.prologue import symbols_of
@@ -35,7 +35,7 @@ class MergeFetches(KernelPass):
 
 
 def _hoist(block: Block, loop: Operation) -> None:
-    varying = {str(symbol) for inner in inner_blocks(loop) for op in statements(inner) for symbol in bound_by(op)}
+    varying = names_bound_by(op for inner in inner_blocks(loop) for op in statements(inner))
     for op in list(block.ops):
         if isinstance(op, core.FetchOp) and not is_defined_in(op.operands[0], loop) and not symbols_of(op) & varying:
             move_before([op], loop)

@@ -29,7 +29,7 @@ from mpiopt.analysis.stencils import Radius, StencilLoop, as_stencil_loop, tile_
 from mpiopt.ir import notation
 from mpiopt.ir.dialects import arith, core, scf, tile
 from mpiopt.ir.dialects.core import array_type
-from mpiopt.ir.dialects.core.builder import Builder, bound_by
+from mpiopt.ir.dialects.core.builder import Builder, bound_by, names_bound_by
 from mpiopt.ir.index import Index, ceil_div, minimum
 from mpiopt.ir.layout import Need, Range, Reach
 from mpiopt.ir.record_ops import Nothing
@@ -128,7 +128,7 @@ class _Tiler:
             return "always"
         if buffer not in _tiles_read(first):
             return "never"
-        varying = {str(symbol) for op in self.loop.walk() for symbol in bound_by(op)}
+        varying = names_bound_by(self.loop.walk())
         border = updated_where(first)
         only_keeps_a_border = border and sum(read.array is buffer for read in reads_of(first)) == 1
         alone = buffer not in self.loop.body.block.args and sum(buffer in nest.operands for nest in nests) == 1

@@ -87,6 +87,10 @@ def bound_by(op: Operation) -> tuple[Index, ...]:
     return op.binds if isinstance(op, core.OwnOp) else ()
 
 
+def names_bound_by(ops: Iterable[Operation]) -> set[str]:
+    return {str(symbol) for op in ops for symbol in bound_by(op)}
+
+
 def identity(combine: str, element: Attribute) -> int | float:
     """The value from which a reduction starts."""
     top = 1 << ((element.bitwidth if isinstance(element, IntegerType) else 64) - 1)
